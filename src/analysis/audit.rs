@@ -11,8 +11,8 @@ use serde::Serialize;
 use super::tolerance::Tolerance;
 use crate::catalog::Form;
 use crate::llvm::Modelled;
-use crate::record::{Case, Cycles, Effect, Kind, Loop, Mode, Path, Quality, Record};
-use crate::x86::Port;
+use crate::record::{Case, Cycles, Effect, Experiment, Figure, Kind, Mode, Record};
+use crate::x86::Operand;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, strum::Display)]
 #[serde(rename_all = "snake_case")]
@@ -61,53 +61,26 @@ impl Audit<'_> {
     }
 }
 
-#[derive(Clone, Copy)]
-struct Figure<'a> {
-    cycles: Cycles,
-    kind: Kind,
-    quality: Option<Quality>,
-    case: Option<Case>,
-    path: Option<&'a Path>,
-    code: Option<&'a Loop>,
-}
-
 /// The figures that the model's one number stands for.
 fn comparable(record: &Record) -> Vec<Figure<'_>> {
     let has_memory = Form::with_id(&record.id).is_some_and(|form| form.memory)
-        && record.paths.iter().any(|path| path.from == Port::Memory || path.to == Port::Memory);
-    let is_modelled = |path: &&Path| match path.case {
-        Some(Case::SameRegister | Case::FalseDependency) => false,
+        && record.paths().iter().any(|path| path.from == Operand::Memory || path.to == Operand::Memory);
+    let is_modelled = |path: &Figure| match path.case {
+        _ if path.path.is_none() => true,
+        Some(Case::Experiment(Experiment::SameRegister | Experiment::FalseDependency)) => false,
         // A model keeps move elimination apart from latency, and has no latency for a store.
-        _ if path.effect == Some(Effect::Eliminated) || record.paths.iter().any(|path| path.to == Port::Memory) => {
+        _ if path.effect == Some(Effect::Eliminated)
+            || record.paths().iter().any(|path| path.to == Operand::Memory) =>
+        {
             false
         }
-        _ if has_memory => path.from == Port::Base,
-        _ => !path.from.is_secondary() && record.paths.iter().all(|path| path.from != Port::Memory),
+        _ if has_memory => path.path.is_some_and(|(from, _)| from == Operand::Base),
+        _ => {
+            path.path.is_some_and(|(from, _)| !from.is_secondary())
+                && record.paths().iter().all(|path| path.from != Operand::Memory)
+        }
     };
-    if record.paths.is_empty() {
-        let own = record.cycles.map(|cycles| {
-            (cycles, record.kind.unwrap_or(Kind::Exact), record.quality, record.case, record.code.as_ref())
-        });
-        let cases = record.cases.iter().map(|variant| {
-            (variant.cycles, variant.kind, Some(variant.quality), Some(variant.case), Some(&variant.code))
-        });
-        return own
-            .into_iter()
-            .chain(cases)
-            .map(|(cycles, kind, quality, case, code)| Figure { cycles, kind, quality, case, path: None, code })
-            .collect();
-    }
-    let paths = record.paths.iter().filter(is_modelled);
-    paths
-        .map(|path| Figure {
-            cycles: path.cycles,
-            kind: path.kind,
-            quality: Some(path.quality),
-            case: path.case,
-            path: Some(path),
-            code: Some(&path.code),
-        })
-        .collect()
+    record.figures().into_iter().filter(is_modelled).collect()
 }
 
 fn slowest<'a>(figures: impl Iterator<Item = Figure<'a>>) -> Option<Figure<'a>> {
@@ -126,19 +99,17 @@ impl<'a> Audit<'a> {
     fn judge(&mut self, record: &'a Record, modelled: &'a Modelled, tolerance: Option<Tolerance>) {
         let figures = comparable(record);
         let Some(ceiling) = slowest(figures.iter().copied()) else { return self.not_comparable += 1 };
-        if !record.warnings.is_empty()
-            || figures.iter().any(|figure| figure.quality.is_some_and(|quality| quality != Quality::Quiet))
-        {
+        if !record.repeats() || figures.iter().any(|figure| !figure.is_quiet()) {
             return self.not_quiet += 1;
         }
-        let (model, default) = match record.mode {
+        let (model, default) = match record.mode() {
             Mode::Latency => (modelled.latency, Tolerance { cycles: 0.75, share: 0.05 }),
             _ => (modelled.throughput, Tolerance { cycles: 0.15, share: 0.25 }),
         };
         let tolerance = tolerance.unwrap_or(default);
         let too_low = floor(&figures).filter(|floor| tolerance.separates(model, floor.cycles.get()));
         let (verdict, figure) = match too_low {
-            _ if modelled.is_placeholder() && record.mode != Mode::Latency => return self.not_comparable += 1,
+            _ if modelled.is_placeholder() && record.mode() != Mode::Latency => return self.not_comparable += 1,
             _ if modelled.is_placeholder() => (Some(Verdict::Placeholder), ceiling),
             Some(floor) => (Some(Verdict::ModelTooLow), floor),
             None => (tolerance.separates(ceiling.cycles.get(), model).then_some(Verdict::ModelTooHigh), ceiling),
@@ -150,11 +121,11 @@ impl<'a> Audit<'a> {
             id: &record.id,
             form: &record.form,
             llvm: &modelled.opcode,
-            mode: record.mode,
+            mode: record.mode(),
             measured: figure.cycles,
             kind: figure.kind,
             model: Cycles::new(model).get(),
-            path: figure.path.map(Path::label),
+            path: figure.label(),
             asm: figure.code.map(|code| code.asm.join("; ")).unwrap_or_default(),
             bytes: figure.code.map(|code| hex::encode(&code.bytes)).unwrap_or_default(),
             start: figure.code.map_or("", |code| &code.start),
@@ -200,6 +171,7 @@ pub fn audit<'a>(
 mod tests {
     use super::*;
     use crate::record::samples::{latency, path};
+    use crate::record::{Path, Quality, Speed};
     use Kind::{AtMost, Exact};
     use Verdict::{ModelTooHigh, ModelTooLow, Placeholder};
 
@@ -224,7 +196,7 @@ mod tests {
     #[test]
     fn a_model_anywhere_between_the_cases_is_right() {
         let cases = || {
-            [(Case::Slow, 18.0), (Case::Fast, 10.0)]
+            [(Case::Values(Speed::Slow), 18.0), (Case::Values(Speed::Fast), 10.0)]
                 .map(|(case, cycles)| Path { case: Some(case), ..path("rax", "rax", cycles, Exact) })
         };
         let verdicts = [8.0, 10.0, 14.0, 18.0, 30.0].map(|model| verdict("x", cases().into(), model));

@@ -64,12 +64,15 @@ fn summarise(mut members: Vec<Member>, memory: bool) -> Cluster {
 /// The largest first. Forms with a figure that is not quiet are left out.
 pub fn clusters(records: &[Record], tolerance: Option<Tolerance>) -> Vec<Cluster<'_>> {
     let mut forms: HashMap<&str, Option<Member>> = HashMap::new();
-    for record in records.iter().filter(|record| record.mode != Mode::Snippet && record.cycles.is_some()) {
+    for record in records
+        .iter()
+        .filter(|record| matches!(record.mode(), Mode::Latency | Mode::Throughput) && record.cycles.is_some())
+    {
         let member =
             forms.entry(&record.id).or_insert(Some(Member { id: &record.id, form: &record.form, figures: [None; 2] }));
         member.take_if(|_| record.quality.is_some_and(|quality| quality != Quality::Quiet));
         member.iter_mut().for_each(|member| {
-            member.figures[usize::from(record.mode == Mode::Throughput)] = record.cycles.zip(record.kind)
+            member.figures[usize::from(record.mode() == Mode::Throughput)] = record.cycles.zip(record.kind)
         });
     }
     let mut alike: BTreeMap<_, Vec<Member>> = BTreeMap::new();

@@ -5,13 +5,13 @@ use std::collections::HashMap;
 use serde::Serialize;
 
 use super::tolerance::Tolerance;
-use crate::record::{Case, Cycles, Kind, Mode, Quality, Record, Status};
-use crate::x86::Port;
+use crate::record::{Case, Cycles, Figure, Kind, Mode, Record, Status};
+use crate::x86::Operand;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, strum::Display)]
 #[serde(rename_all = "snake_case")]
 #[strum(serialize_all = "snake_case")]
-pub enum Outcome {
+pub enum Difference {
     Slower,
     Faster,
     /// It has a figure on one side only.
@@ -27,10 +27,10 @@ pub struct Change<'a> {
     pub id: &'a str,
     pub form: &'a str,
     pub mode: Mode,
-    pub from: Option<Port>,
-    pub to: Option<Port>,
+    pub from: Option<Operand>,
+    pub to: Option<Operand>,
     pub case: Option<Case>,
-    pub change: Outcome,
+    pub change: Difference,
     pub old: Option<Cycles>,
     pub new: Option<Cycles>,
     pub old_kind: Option<Kind>,
@@ -52,70 +52,38 @@ pub struct Diff<'a> {
 impl Diff<'_> {
     /// How many changes there is evidence for.
     pub fn certain(&self) -> usize {
-        self.changes.iter().filter(|change| change.change != Outcome::Uncertain).count()
+        self.changes.iter().filter(|change| change.change != Difference::Uncertain).count()
     }
-}
-
-#[derive(Clone, Copy)]
-struct Figure {
-    path: Option<(Port, Port)>,
-    case: Option<Case>,
-    cycles: Cycles,
-    kind: Option<Kind>,
-    is_noisy: bool,
-}
-
-/// The record's own figure comes last.
-fn figures(record: &Record) -> Vec<Figure> {
-    let paths = record
-        .paths
-        .iter()
-        .map(|path| (Some((path.from, path.to)), path.case, path.cycles, Some(path.kind), Some(path.quality)));
-    let cases = record
-        .cases
-        .iter()
-        .map(|variant| (None, Some(variant.case), variant.cycles, Some(variant.kind), Some(variant.quality)));
-    let own = record.cycles.map(|cycles| (None, None, cycles, record.kind, record.quality));
-    paths
-        .chain(cases)
-        .chain(own)
-        .map(|(path, case, cycles, kind, quality)| {
-            // The only warnings on a form say that its figure does not repeat.
-            let is_noisy = quality.is_some_and(|quality| quality != Quality::Quiet)
-                || record.mode != Mode::Snippet && !record.warnings.is_empty();
-            Figure { path, case, cycles, kind, is_noisy }
-        })
-        .collect()
 }
 
 /// A little more than two quiet runs on one machine differ by.
 fn noise(mode: Mode, figure: Figure) -> Tolerance {
     let cycles = match (mode, figure.path) {
         // How soon a load finds its store depends on a predictor, and on what ran before.
-        (_, Some((Port::Memory, _))) => 2.0,
+        (_, Some((Operand::Memory, _))) => 2.0,
         (Mode::Latency, _) => 0.5,
         _ => 0.15,
     };
     Tolerance { cycles, share: 0.1 }
 }
 
-fn judge(old: Figure, new: Figure, tolerance: Tolerance) -> Option<Outcome> {
+fn judge(old: Figure, new: Figure, repeats: bool, tolerance: Tolerance) -> Option<Difference> {
     let (outcome, low, high) =
-        if new.cycles > old.cycles { (Outcome::Slower, old, new) } else { (Outcome::Faster, new, old) };
+        if new.cycles > old.cycles { (Difference::Slower, old, new) } else { (Difference::Faster, new, old) };
     // The higher figure proves a change only if the truth cannot be lower than it.
-    let is_proof = !old.is_noisy && !new.is_noisy && high.kind != Some(Kind::AtMost);
+    let is_proof = repeats && old.is_quiet() && new.is_quiet() && high.kind != Kind::AtMost;
     tolerance.separates(low.cycles.get(), high.cycles.get()).then_some(if is_proof {
         outcome
     } else {
-        Outcome::Uncertain
+        Difference::Uncertain
     })
 }
 
-fn whole<'a>(old: Option<&'a Record>, new: Option<&'a Record>, record: &'a Record, change: Outcome) -> Change<'a> {
+fn whole<'a>(old: Option<&'a Record>, new: Option<&'a Record>, record: &'a Record, change: Difference) -> Change<'a> {
     Change {
         id: &record.id,
         form: &record.form,
-        mode: record.mode,
+        mode: record.mode(),
         from: None,
         to: None,
         case: None,
@@ -133,22 +101,24 @@ fn whole<'a>(old: Option<&'a Record>, new: Option<&'a Record>, record: &'a Recor
 impl<'a> Diff<'a> {
     fn compare(&mut self, old: &'a Record, new: &'a Record, tolerance: Option<Tolerance>) {
         if old.status != new.status {
-            return self.changes.push(whole(Some(old), Some(new), new, Outcome::Status));
+            return self.changes.push(whole(Some(old), Some(new), new, Difference::Status));
         }
-        let (before, first) = (figures(old), self.changes.len());
+        // A record from another tool has no paths, and only the two records' own figures compare.
+        let figures = |record: &'a Record| match old.paths().is_empty() == new.paths().is_empty() {
+            true => record.figures(),
+            false => Vec::from_iter(record.headline().map(|own| Figure { path: None, case: None, ..own })),
+        };
+        let before = figures(old);
         for after in figures(new) {
             let Some(&before) = before.iter().find(|before| (before.path, before.case) == (after.path, after.case))
             else {
                 continue;
             };
-            // The record's own figure is one of its paths', unless one side has none.
-            let is_repeat = after.path.is_none() && !old.paths.is_empty() && !new.paths.is_empty();
-            self.pairs.extend((!is_repeat).then_some((before.cycles, after.cycles)));
-            let tolerance = tolerance.unwrap_or_else(|| noise(new.mode, after));
-            if let Some(change) = judge(before, after, tolerance).filter(|_| !is_repeat || self.changes.len() == first)
-            {
+            self.pairs.push((before.cycles, after.cycles));
+            let tolerance = tolerance.unwrap_or_else(|| noise(new.mode(), after));
+            if let Some(change) = judge(before, after, old.repeats() && new.repeats(), tolerance) {
                 let (from, to) = after.path.unzip();
-                let (old_kind, new_kind, case) = (before.kind, after.kind, after.case);
+                let (old_kind, new_kind, case) = (Some(before.kind), Some(after.kind), after.case);
                 let about = whole(Some(old), Some(new), new, change);
                 self.changes.push(Change {
                     from,
@@ -171,14 +141,14 @@ pub fn diff<'a>(old: &'a [Record], new: &'a [Record], tolerance: Option<Toleranc
     for record in new {
         match unmatched.remove(&record.key()) {
             Some(earlier) => diff.compare(earlier, record, tolerance),
-            None => diff.changes.push(whole(None, Some(record), record, Outcome::Added)),
+            None => diff.changes.push(whole(None, Some(record), record, Difference::Added)),
         }
     }
     let removed = old.iter().filter(|record| unmatched.contains_key(&record.key()));
-    diff.changes.extend(removed.map(|record| whole(Some(record), None, record, Outcome::Removed)));
+    diff.changes.extend(removed.map(|record| whole(Some(record), None, record, Difference::Removed)));
     let size = |change: &Change| change.old.zip(change.new).map_or(0.0, |(old, new)| (new.get() - old.get()).abs());
     diff.changes.sort_by(|a, b| {
-        a.change.max(Outcome::Faster).cmp(&b.change.max(Outcome::Faster)).then(size(b).total_cmp(&size(a)))
+        a.change.max(Difference::Faster).cmp(&b.change.max(Difference::Faster)).then(size(b).total_cmp(&size(a)))
     });
     diff
 }
@@ -186,10 +156,10 @@ pub fn diff<'a>(old: &'a [Record], new: &'a [Record], tolerance: Option<Toleranc
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::record::Path;
     use crate::record::samples::{latency, path, throughput};
+    use crate::record::{Path, Quality};
 
-    fn outcomes(old: Path, new: Path, tolerance: Option<&str>) -> Vec<Outcome> {
+    fn outcomes(old: Path, new: Path, tolerance: Option<&str>) -> Vec<Difference> {
         let [old, new] =
             [old, new].map(|changed| [latency("a", "a", vec![path("op0", "op0", 9.0, Kind::Exact), changed])]);
         diff(&old, &new, tolerance.map(|text| text.parse().unwrap()))
@@ -203,13 +173,13 @@ mod tests {
     fn a_path_changes_only_on_evidence() {
         let (exact, bound) =
             (|cycles| path("op1", "op0", cycles, Kind::Exact), |cycles| path("op1", "op0", cycles, Kind::AtMost));
-        assert_eq!(outcomes(exact(3.0), exact(4.0), None), [Outcome::Slower]);
+        assert_eq!(outcomes(exact(3.0), exact(4.0), None), [Difference::Slower]);
         assert_eq!(outcomes(exact(3.0), exact(3.1), None), []);
-        assert_eq!(outcomes(exact(3.0), exact(3.1), Some("2%")), [Outcome::Slower]);
+        assert_eq!(outcomes(exact(3.0), exact(3.1), Some("2%")), [Difference::Slower]);
         assert_eq!(outcomes(exact(3.0), exact(4.0), Some("1")), []);
-        assert_eq!(outcomes(exact(5.0), bound(3.0), None), [Outcome::Faster]);
-        assert_eq!(outcomes(exact(3.0), bound(5.0), None), [Outcome::Uncertain]);
-        assert_eq!(outcomes(exact(3.0), Path { quality: Quality::Busy, ..exact(4.0) }, None), [Outcome::Uncertain]);
+        assert_eq!(outcomes(exact(5.0), bound(3.0), None), [Difference::Faster]);
+        assert_eq!(outcomes(exact(3.0), bound(5.0), None), [Difference::Uncertain]);
+        assert_eq!(outcomes(exact(3.0), Path { quality: Quality::Busy, ..exact(4.0) }, None), [Difference::Uncertain]);
     }
 
     #[test]
@@ -219,6 +189,6 @@ mod tests {
             [throughput("B", "b", 1.0), throughput("c", "c", 1.0)],
         );
         let seen: Vec<_> = diff(&old, &new, None).changes.iter().map(|change| (change.id, change.change)).collect();
-        assert_eq!(seen, [("c", Outcome::Added), ("a", Outcome::Removed)]);
+        assert_eq!(seen, [("c", Difference::Added), ("a", Difference::Removed)]);
     }
 }

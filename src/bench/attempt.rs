@@ -6,7 +6,7 @@ use super::timer::{Memo, Timer, Worst};
 use super::{Bench, Job, latency, snippet, throughput};
 use crate::catalog::Action;
 use crate::measure::{Failure, Meter};
-use crate::record::{Mode, Quality, Record, Status};
+use crate::record::{Mode, Quality, Record, Status, WarningKind};
 
 pub struct Attempt {
     pub record: Record,
@@ -22,14 +22,15 @@ fn unmeasured(blank: Record, status: Status, reason: &str) -> Attempt {
 
 pub fn attempt(bench: &Bench, meter: &mut Meter, job: &Job, memo: &mut Memo) -> Result<Attempt> {
     let (blank, refusal) = match *job {
-        Job::Form(form, mode) => {
-            (bench.run.record(form.id(), form.to_string(), form.isa(), mode), bench.generator(form).refusal(mode))
-        }
-        Job::Snippet(snippet, _) => (snippet::blank(&bench.run, snippet), None),
+        Job::Form(form, mode) => (
+            bench.conditions.record(form.id(), form.to_string(), form.isa(), mode),
+            bench.generator(form).refusal(mode),
+        ),
+        Job::Snippet(snippet, _) => (snippet::blank(&bench.conditions, snippet), None),
     };
     if let Some((status, reason)) = refusal {
         return Ok(unmeasured(blank, status, reason));
-    } else if let Some(why) = &bench.rig.distrust {
+    } else if let Some(why) = &bench.calibration.distrust {
         return Ok(unmeasured(blank, Status::Skipped, &format!("the clock cannot be trusted: {why}")));
     }
     let mut timer = Timer::new(meter, &bench.partners, memo);
@@ -42,7 +43,7 @@ pub fn attempt(bench: &Bench, meter: &mut Meter, job: &Job, memo: &mut Memo) -> 
         (Ok(mut record), _) => {
             if let Job::Form(form, _) = job {
                 let off_core = form.exceptions().filter(|(action, _)| *action == Action::OffCore);
-                record.warnings.extend(off_core.map(|(_, reason)| reason.to_owned()));
+                record.warnings.extend(off_core.map(|(_, reason)| WarningKind::OffCore.saying(reason)));
             }
             record.warnings.append(&mut timer.warnings);
             let was_busy = timer.met_busy || timer.worst.quality == Quality::Busy;

@@ -20,7 +20,7 @@ const ROUNDS_PER_LOOK: usize = 64;
 const MOST_CORES: usize = 16;
 
 #[derive(Debug, Serialize)]
-pub struct Core {
+pub struct Quietness {
     pub cpu: usize,
     pub quiet_share: f64,
 }
@@ -43,19 +43,19 @@ pub struct Checkup {
     pub clock: Clock,
     pub clock_reason: String,
     pub trusted: bool,
-    pub cores: Vec<Core>,
+    pub cores: Vec<Quietness>,
     pub self_test: Vec<SelfTest>,
     pub assembler: bool,
     pub llvm: Option<u32>,
     pub advice: Vec<String>,
 }
 
-fn look_at_cores(bench: &Bench) -> Result<Vec<Core>> {
-    let cpus = bench.cores.cpus.iter().take(if bench.rig.distrust.is_some() { 0 } else { MOST_CORES });
+fn look_at_cores(bench: &Bench) -> Result<Vec<Quietness>> {
+    let cpus = bench.cores.cpus.iter().take(if bench.calibration.distrust.is_some() { 0 } else { MOST_CORES });
     let look = |&cpu| {
-        let mut meter = Meter::new(&bench.rig, cpu, None);
+        let mut meter = Meter::new(&bench.calibration, cpu, None);
         let total = (0..LOOKS).map(|_| meter.quiet_share(ROUNDS_PER_LOOK)).sum::<Result<f64>>()?;
-        Ok(Core { cpu: cpu.0, quiet_share: (total / LOOKS as f64 * 100.0).round() / 100.0 })
+        Ok(Quietness { cpu: cpu.0, quiet_share: (total / LOOKS as f64 * 100.0).round() / 100.0 })
     };
     cpus.map(look).collect()
 }
@@ -104,21 +104,21 @@ fn advice(checkup: &Checkup) -> Vec<String> {
 }
 
 pub fn checkup(bench: &Bench, resolver: &Resolver, watch: Watch) -> Result<Checkup> {
-    let (rig, features) = (&bench.rig, bench.rig.features);
+    let (calibration, features) = (&bench.calibration, bench.calibration.features);
     let extensions = CpuidFeature::values().filter(|feature| features.has(*feature) && !ALWAYS.contains(feature));
     let mut checkup = Checkup {
-        cpu: bench.run.cpu.clone(),
+        cpu: bench.conditions.cpu.clone(),
         hypervisor: bench.identity.hypervisor.clone(),
         extensions: extensions.map(feature_name).collect(),
         forms: catalog::all().filter(|form| features.runs(form.code)).count(),
-        clock: rig.clock,
-        clock_reason: match (&rig.distrust, &rig.no_perf, bench.options.settings.clock) {
+        clock: calibration.clock,
+        clock_reason: match (&calibration.distrust, &calibration.no_perf, bench.options.settings.clock) {
             (Some(why), ..) => format!("it cannot be trusted: {why}"),
             (_, Some(why), _) => format!("the cycle counter cannot be used: {why}"),
             (.., Some(_)) => "--clock chose it".into(),
             _ => "the cycle counter opens and counts".into(),
         },
-        trusted: rig.distrust.is_none(),
+        trusted: calibration.distrust.is_none(),
         cores: look_at_cores(bench)?,
         self_test: self_test(bench, watch)?,
         assembler: snippet::instructions("nop", resolver.assembler.clone()).is_ok(),

@@ -5,11 +5,11 @@ use anyhow::Result;
 use crate::catalog::Form;
 use crate::chain::{Arrangement, Generator, Role, Shape, ValueSet};
 use crate::record::{Case, Mode, Status, Strategy};
-use crate::x86::{Port, Program};
+use crate::x86::{Operand, Program};
 
 pub struct Planned {
     /// None for a throughput loop.
-    pub path: Option<(Port, Port, Strategy)>,
+    pub path: Option<(Operand, Operand, Strategy)>,
     pub case: Option<Case>,
     pub program: Program,
     pub roles: Vec<Role>,

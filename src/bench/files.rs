@@ -40,8 +40,8 @@ impl Library {
 
     /// A later record replaces an earlier one, unless it is of lower quality.
     fn add(&mut self, record: Record) {
-        let cpu = self.cpus.iter().position(|known| known.is_same_model(&record.cpu)).unwrap_or_else(|| {
-            self.cpus.push(record.cpu.clone());
+        let cpu = self.cpus.iter().position(|known| known.is_same_model(&record.conditions.cpu)).unwrap_or_else(|| {
+            self.cpus.push(record.conditions.cpu.clone());
             self.cpus.len() - 1
         });
         let position = *self.positions.entry((cpu, record.key())).or_insert(self.records.len());

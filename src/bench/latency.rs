@@ -3,8 +3,8 @@
 use super::timer::{Timer, Worst, describe, generated};
 use crate::chain::{Arrangement, Chain, Charge, Generator, PathSpec, Shape, ValueSet};
 use crate::measure::{Failure, Timing};
-use crate::record::{Case, Cycles, Effect, Kind, Path, Quality, Record, Strategy};
-use crate::x86::Port;
+use crate::record::{Case, Cycles, Effect, Experiment, Kind, Latency, Path, Quality, Record, Strategy};
+use crate::x86::Operand;
 
 /// No instruction that executes takes under a cycle, so anything below this was done by the renamer.
 const UNDER_A_CYCLE: f64 = 0.9;
@@ -72,7 +72,7 @@ impl Paths<'_, '_, '_> {
     /// Whether the loop is no slower than the same loop with its chain cut. That is only tried if
     /// the form and its helpers could not all have run in far less time.
     fn is_throughput_bound(&mut self, trial: &mut Trial, spec: PathSpec, values: ValueSet) -> Result<bool, Failure> {
-        if !trial.is_exact || trial.latency() <= ONE_CYCLE || spec.from == Port::Memory {
+        if !trial.is_exact || trial.latency() <= ONE_CYCLE || spec.from == Operand::Memory {
             return Ok(false);
         }
         let (subjects, helpers) = (trial.chain.subjects, trial.chain.roles.len() - trial.chain.subjects);
@@ -94,9 +94,9 @@ impl Paths<'_, '_, '_> {
             !spec.case.is_some_and(Case::is_experiment) && self.is_throughput_bound(&mut trial, spec, values)?;
         // Any loop with the chain in it bounds the latency from above, so where this one may be held
         // back by its cuts, its ports or its alignment, others are tried and the fastest is kept.
-        let width = (1.0 / self.timer.meter.rig.gate.best()).round() as usize;
+        let width = (1.0 / self.timer.meter.calibration.gate.best()).round() as usize;
         for shape in [Shape::Lean, Shape::Spaced(2), Shape::Spaced(width)] {
-            let is_odd = trial.is_odd() && spec.from != Port::Memory && trial.worst.quality != Quality::Busy;
+            let is_odd = trial.is_odd() && spec.from != Operand::Memory && trial.worst.quality != Quality::Busy;
             let may_help = match shape {
                 Shape::Lean => trial.chain.has_cuts() && (is_odd || is_bound),
                 // There, spacing changes the latency itself, and is a case of its own.
@@ -116,13 +116,17 @@ impl Paths<'_, '_, '_> {
             self.timer.doubt(&trial.chain.program, false);
         }
         // A locked access waits for everything before it, so the chain under test may not be what it waits for.
-        is_bound |= self.generator.form.is_locked() && spec.from != Port::Memory;
+        is_bound |= self.generator.form.is_locked() && spec.from != Operand::Memory;
         let mut paths = vec![report(&trial, spec, is_bound)];
 
         if trial.may_gain_from_spacing() && spec.case.is_none() {
             let spaced = self.trial(spec, values, Shape::Spaced(width))?;
             if spaced.latency() < trial.latency() - 0.4 {
-                paths.push(report(&spaced, PathSpec { case: Some(Case::Spaced), ..spec }, false));
+                paths.push(report(
+                    &spaced,
+                    PathSpec { case: Some(Case::Experiment(Experiment::Spaced)), ..spec },
+                    false,
+                ));
             }
         }
         Ok(paths)
@@ -146,9 +150,9 @@ impl Paths<'_, '_, '_> {
         }
         self.timer.doubt(&stream.program, true);
         Ok(Some(Path {
-            from: Port::Operand(0),
-            to: Port::Operand(0),
-            case: Some(Case::FalseDependency),
+            from: Operand::Explicit(0),
+            to: Operand::Explicit(0),
+            case: Some(Case::Experiment(Experiment::FalseDependency)),
             cycles: Cycles::new(timing.cycles),
             kind: Kind::Exact,
             strategy: Strategy::Alias,
@@ -164,16 +168,18 @@ fn report(trial: &Trial, spec: PathSpec, is_bound: bool) -> Path {
     let (latency, is_direct) = (trial.latency(), trial.chain.strategy != Strategy::Partner);
     let effect = match spec.case {
         _ if is_bound => Some(Effect::ThroughputBound),
-        _ if [spec.from, spec.to].contains(&Port::Memory) => (latency < UNDER_A_LOAD).then_some(Effect::MemoryRenaming),
+        _ if [spec.from, spec.to].contains(&Operand::Memory) => {
+            (latency < UNDER_A_LOAD).then_some(Effect::MemoryRenaming)
+        }
         _ if latency >= UNDER_A_CYCLE || !trial.is_exact => None,
-        Some(Case::SameRegister) => Some(Effect::DependencyBreaking),
+        Some(Case::SAME_REGISTER) => Some(Effect::DependencyBreaking),
         _ if is_direct => Some(Effect::Eliminated),
         // What is left after the partners is the loop's other work, not a wait for the result.
         _ => Some(Effect::ThroughputBound),
     };
     // A register is ready after a whole number of cycles. Well off that, something else adds to it.
     let is_inflated = trial.worst.quality == Quality::Quiet
-        && spec.from != Port::Memory
+        && spec.from != Operand::Memory
         && latency > 1.0
         && (latency - latency.round()).abs() > 0.15 + 0.01 * latency;
     Path {
@@ -194,13 +200,12 @@ fn report(trial: &Trial, spec: PathSpec, is_bound: bool) -> Path {
     }
 }
 
-pub fn measure(timer: &mut Timer, generator: Generator, mut record: Record) -> Result<Record, Failure> {
-    let mut paths = Paths { timer, generator };
+pub fn measure(timer: &mut Timer, generator: Generator, blank: Record) -> Result<Record, Failure> {
+    let (mut paths, mut found) = (Paths { timer, generator }, Latency::default());
     for spec in generator.paths() {
-        record.paths.extend(paths.path(spec)?);
+        found.paths.extend(paths.path(spec)?);
     }
-    (record.cycles, record.kind) = record.slowest_path().map(|path| (path.cycles, path.kind)).unzip();
-    record.paths.extend(paths.false_dependency(record.cycles().unwrap_or(0.0))?);
-    record.quality = record.paths.iter().map(|path| path.quality).max();
-    Ok(record)
+    let slowest = found.slowest_path().map_or(0.0, Path::cycles);
+    found.paths.extend(paths.false_dependency(slowest)?);
+    Ok(blank.with_paths(found.paths))
 }

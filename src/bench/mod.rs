@@ -30,8 +30,8 @@ pub use tune::Tuner;
 
 use crate::catalog::Form;
 use crate::chain::Generator;
-use crate::measure::{Rig, Settings};
-use crate::record::{Cpu, Key, Mode, Record, Run};
+use crate::measure::{Calibration, Settings};
+use crate::record::{Conditions, Cpu, Key, Mode, Record, Release};
 use crate::snippet::Snippet;
 use crate::sys::cpuid::{self, Identity};
 use crate::sys::seccomp;
@@ -85,8 +85,8 @@ impl Job<'_> {
 
 /// This machine, with a calibrated clock.
 pub struct Bench {
-    pub rig: Rig,
-    pub run: Run,
+    pub calibration: Calibration,
+    pub conditions: Conditions,
     identity: Identity,
     cores: Cores,
     options: Options,
@@ -96,7 +96,7 @@ pub struct Bench {
 impl Bench {
     pub fn open(options: Options) -> Result<Self> {
         let (identity, cores) = (cpuid::identity(), Cores::detect(options.cpu)?);
-        let rig = Rig::new(options.settings, &identity, host_features(), &cores)?;
+        let calibration = Calibration::new(options.settings, &identity, host_features(), &cores)?;
         let cpu = Cpu {
             name: identity.name.clone(),
             family: identity.family,
@@ -104,13 +104,14 @@ impl Bench {
             core_type: cores.hybrid.map(|(kind, _)| kind),
             ssbd: seccomp::store_bypass_is_disabled(),
         };
-        let run = Run {
+        let conditions = Conditions {
             cpu,
-            clock: rig.clock,
-            aggregate: options.settings.aggregate.map(|_| rig.aggregate()),
+            clock: calibration.clock,
+            aggregate: options.settings.aggregate.map(|_| calibration.aggregate()),
+            release: Release::current(),
             seed: options.seed,
         };
-        Ok(Self { rig, run, identity, cores, options, partners: timer::Partners::default() })
+        Ok(Self { calibration, conditions, identity, cores, options, partners: timer::Partners::default() })
     }
 
     /// How many workers can run at once.
@@ -119,7 +120,7 @@ impl Bench {
     }
 
     fn generator(&self, form: Form) -> Generator {
-        Generator { form, features: self.rig.features, seed: self.options.seed }
+        Generator { form, features: self.calibration.features, seed: self.options.seed }
     }
 
     /// One record for each job, in order.

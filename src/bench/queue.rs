@@ -60,7 +60,7 @@ struct Task {
 }
 
 #[derive(Default)]
-struct State {
+struct Backlog {
     next: usize,
     recorded: usize,
     /// Jobs whose record is busy. They have first call on the patience.
@@ -77,7 +77,7 @@ struct State {
     has_failed: bool,
 }
 
-impl State {
+impl Backlog {
     fn waiting(&self) -> usize {
         self.busy.len() + self.again.len()
     }
@@ -102,13 +102,13 @@ struct Lane<'a> {
     jobs: &'a [Job<'a>],
     watch: Watch<'a>,
     deliver: Deliver<'a>,
-    state: &'a Mutex<State>,
+    state: &'a Mutex<Backlog>,
     meter: Meter<'a>,
     was_busy: bool,
 }
 
 impl<'a> Lane<'a> {
-    fn state(&self) -> MutexGuard<'a, State> {
+    fn state(&self) -> MutexGuard<'a, Backlog> {
         self.state.lock().expect("no holder panics")
     }
 
@@ -221,7 +221,7 @@ impl<'a> Lane<'a> {
         }
         while !self.must_stop() {
             let has_turn = self.state().waiting() > 0 && self.wait_for_quiet(patience)?;
-            let Some(task) = self.state().next_again(has_turn, self.bench.rig.gate.limit()) else { break };
+            let Some(task) = self.state().next_again(has_turn, self.bench.calibration.gate.limit()) else { break };
             self.work_on(task, false)?;
         }
         Ok(())
@@ -234,11 +234,11 @@ pub fn run(bench: &Bench, jobs: &[Job], watch: Watch, deliver: Deliver) -> Resul
         if watch.hooks.is_some() || watch.bracket.is_some() { 1 } else { jobs.len().div_ceil(JOBS_PER_LANE) };
     let lanes = bench.options.jobs.map_or(by_default, usize::from).clamp(1, bench.core_count());
     let (cpus, spare) = bench.cores.cpus.split_at(lanes);
-    let state = &Mutex::new(State {
+    let state = &Mutex::new(Backlog {
         canaries: vec![0.0; jobs.len()],
         spare_cpus: spare.iter().copied().collect(),
         lanes: lanes as u32,
-        ..State::default()
+        ..Backlog::default()
     });
     let lane = move |cpu: CpuId| {
         let mut lane = Lane {
@@ -247,7 +247,7 @@ pub fn run(bench: &Bench, jobs: &[Job], watch: Watch, deliver: Deliver) -> Resul
             watch,
             deliver,
             state,
-            meter: Meter::new(&bench.rig, cpu, watch.hooks),
+            meter: Meter::new(&bench.calibration, cpu, watch.hooks),
             was_busy: false,
         };
         let outcome = lane.work();
@@ -272,12 +272,12 @@ mod tests {
     #[test]
     fn busy_records_go_first_and_a_misjudged_one_needs_no_patience() {
         let task = |index| Task { index, ..Task::default() };
-        let mut state = State {
+        let mut state = Backlog {
             busy: [task(2)].into(),
             again: [task(0), task(1)].into(),
             canaries: vec![0.13, 0.25, 0.0, 0.25],
             held: vec![3],
-            ..State::default()
+            ..Backlog::default()
         };
         let mut next = |has_turn| state.next_again(has_turn, 0.14).map(|task| task.index);
         assert_eq!(

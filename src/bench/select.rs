@@ -165,7 +165,7 @@ impl Resolver {
             let is_named =
                 |id: &&str| id.eq_ignore_ascii_case(text) || glob.as_ref().is_some_and(|matches| matches(id));
             let snippets =
-                records.iter().filter(|record| record.mode == Mode::Snippet).map(Record::id).filter(is_named);
+                records.iter().filter(|record| record.mode() == Mode::Snippet).map(Record::id).filter(is_named);
             let snippets: Vec<String> = snippets.map(str::to_lowercase).collect();
             let forms = if snippets.is_empty() { placed(self.resolve(text), place)? } else { selector.forms() };
             ids.extend(forms.iter().map(|form| form.id().to_lowercase()).chain(snippets));

@@ -4,8 +4,8 @@ use iced_x86::Register;
 
 use super::timer::{Timer, describe};
 use crate::jit::FloatFlags;
-use crate::measure::{Failure, Fault, Probe};
-use crate::record::{Cycles, Kind, Mode, Record, Run, Status};
+use crate::measure::{Failure, Fault, Loaded};
+use crate::record::{Conditions, Cycles, Kind, Mode, Outcome, Pass, Record, Status, Warning, WarningKind};
 use crate::snippet::{Snippet, View};
 use crate::sys::counter::Event;
 use crate::text::joined;
@@ -26,10 +26,10 @@ pub struct Extras {
 const NAMED_INSTRUCTIONS: usize = 4;
 const LISTED_INSTRUCTIONS: usize = 256;
 
-pub fn blank(run: &Run, snippet: &Snippet) -> Record {
+pub fn blank(conditions: &Conditions, snippet: &Snippet) -> Record {
     let more = (snippet.instructions.len() > NAMED_INSTRUCTIONS).then(|| "...".to_owned());
     let form = joined(snippet.instructions.iter().take(NAMED_INSTRUCTIONS).map(print).chain(more), "; ");
-    run.record(snippet.name.clone(), form, snippet.isa(), Mode::Snippet)
+    conditions.record(snippet.name.clone(), form, snippet.isa(), Mode::Snippet)
 }
 
 /// The reason for a record, with the line to blame.
@@ -45,7 +45,7 @@ pub fn significant(number: f64) -> f64 {
     format!("{number:.3e}").parse().unwrap_or(number)
 }
 
-fn float_warnings(flags: FloatFlags) -> impl Iterator<Item = String> {
+fn float_warnings(flags: FloatFlags) -> impl Iterator<Item = Warning> {
     let warnings = [
         (
             flags.has_subnormals(),
@@ -61,60 +61,56 @@ fn float_warnings(flags: FloatFlags) -> impl Iterator<Item = String> {
             "the x87 stack overflowed or underflowed, which is very slow; pop as much as you push",
         ),
     ];
-    warnings.into_iter().filter(|(raised, _)| *raised).map(|(_, warning)| warning.into())
+    warnings.into_iter().filter(|(raised, _)| *raised).map(|(_, text)| WarningKind::FloatException.saying(text))
 }
 
-fn dump(probe: &mut Probe, views: &[View], record: &mut Record) -> Result<(), Failure> {
+fn dump(loaded: &mut Loaded, views: &[View], pass: &mut Pass, warnings: &mut Vec<Warning>) -> Result<(), Failure> {
     let registers: Vec<Register> = views.iter().map(|view| view.register).collect();
-    for (view, register) in views.iter().zip(probe.single_pass(&registers)?) {
+    for (view, register) in views.iter().zip(loaded.single_pass(&registers)?) {
         let address = register.first_chunk().map_or(0, |bytes| u64::from_le_bytes(*bytes));
-        let bytes = if view.is_memory() { probe.read(address, view.byte_count())? } else { register };
+        let bytes = if view.is_memory() { loaded.read(address, view.byte_count())? } else { register };
         match bytes.get(view.offset()..).filter(|bytes| bytes.len() >= view.byte_count()) {
-            Some(bytes) => _ = record.dump.insert(view.to_string(), view.read(bytes)),
-            None => record.warnings.push(format!(
+            Some(bytes) => _ = pass.dump.insert(view.to_string(), view.read(bytes)),
+            None => warnings.push(WarningKind::Request.saying(format!(
                 "cannot dump {view}: after one pass the register holds {address:#x}, which is not writable memory"
-            )),
+            ))),
         }
     }
     Ok(())
 }
 
 pub fn measure(timer: &mut Timer, snippet: &Snippet, extras: &Extras, mut record: Record) -> Result<Record, Failure> {
-    if let Some((feature, address)) = snippet.missing(timer.meter.rig.features) {
+    if let Some((feature, address)) = snippet.missing(timer.meter.calibration.features) {
         let what = format!("this CPU lacks {}, and would raise SIGILL", feature_name(feature));
         let status = if extras.is_in_suite { Status::Skipped } else { Status::Failed };
         return Ok(record.without_figure(status, blame(snippet, &Fault { what, at: Some(address) })));
     }
-    let mut probe = timer.meter.probe(&snippet.program)?;
+    let mut loaded = timer.meter.load(&snippet.program)?;
+    let mut pass = Pass::default();
     if !extras.dumps.is_empty() {
-        dump(&mut probe, &extras.dumps, &mut record)?;
+        dump(&mut loaded, &extras.dumps, &mut pass, &mut record.warnings)?;
     }
-    let timing = probe.time()?;
+    let timing = loaded.time()?;
     timer.worst.add(timing);
-    let nanoseconds = timing.cycles * probe.nanoseconds_per_cycle()?;
+    let nanoseconds = timing.cycles * loaded.nanoseconds_per_cycle()?;
     for (name, event) in &extras.events {
-        let count = probe.count(*event).map_err(|failure| match failure {
+        let count = loaded.count(*event).map_err(|failure| match failure {
             Failure::Run(error) => Failure::Run(error.context(format!("cannot count --event {name}"))),
             fault => fault,
         })?;
-        record.events.insert(name.clone(), significant(count));
+        pass.events.insert(name.clone(), significant(count));
     }
 
     let rate = |amount: f64, per: f64| (per > 0.0).then(|| significant(amount / per));
-    record.nanoseconds = Some(significant(nanoseconds));
-    record.ipc = snippet.instructions_per_pass().and_then(|count| rate(count as f64, timing.cycles));
-    record.gflops = extras.flops.or(snippet.flops_per_pass()).and_then(|flops| rate(flops, nanoseconds));
-    record.carried_by = snippet.carriers();
-    record.warnings.extend(float_warnings(timing.float_flags).chain(snippet.cautions(&record.carried_by)));
+    pass.nanoseconds = Some(significant(nanoseconds));
+    pass.ipc = snippet.instructions_per_pass().and_then(|count| rate(count as f64, timing.cycles));
+    pass.gflops = extras.flops.or(snippet.flops_per_pass()).and_then(|flops| rate(flops, nanoseconds));
+    pass.carried_by = snippet.carriers();
+    record.warnings.extend(float_warnings(timing.float_flags).chain(snippet.cautions(&pass.carried_by)));
     let mut code = describe(&snippet.program, timing);
     if code.asm.len() > LISTED_INSTRUCTIONS {
         code.asm.splice(LISTED_INSTRUCTIONS.., ["...".into()]);
     }
-    Ok(Record {
-        cycles: Some(Cycles::new(timing.cycles)),
-        kind: Some(Kind::Exact),
-        quality: Some(timing.quality),
-        code: Some(code),
-        ..record
-    })
+    let outcome = Outcome::Snippet(Box::new(Pass { code: Some(code), ..pass }));
+    Ok(record.with_figure(Cycles::new(timing.cycles), Kind::Exact, timing.quality, outcome))
 }

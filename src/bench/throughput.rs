@@ -3,7 +3,7 @@
 use super::timer::{Timer, Worst, describe, generated};
 use crate::chain::{Arrangement, Generator, Role, Stream, ValueSet};
 use crate::measure::{Failure, Timing};
-use crate::record::{Case, Cycles, Kind, Loop, Quality, Record, Variant};
+use crate::record::{Case, Cycles, Kind, Loop, Outcome, Quality, Record, Throughput, Variant};
 
 /// Two loops within this ratio of each other are equally fast.
 const TIE: f64 = 1.04;
@@ -88,16 +88,14 @@ fn one_case(
     Ok((Cycles::new(best.each()), kind, streams.worst.quality, describe(&best.stream.program, best.timing)))
 }
 
-pub fn measure(timer: &mut Timer, generator: Generator, mut record: Record) -> Result<Record, Failure> {
-    for &case in generator.cases() {
-        let (cycles, kind, quality, code) = one_case(timer, generator, case)?;
-        record.quality = record.quality.max(Some(quality));
-        match case.filter(|_| record.cycles.is_some()) {
-            Some(case) => record.cases.push(Variant { case, cycles, kind, quality, code }),
-            None => {
-                (record.case, record.cycles, record.kind, record.code) = (case, Some(cycles), Some(kind), Some(code))
-            }
-        }
+pub fn measure(timer: &mut Timer, generator: Generator, blank: Record) -> Result<Record, Failure> {
+    let case = generator.cases()[0];
+    let (cycles, kind, mut worst, code) = one_case(timer, generator, case)?;
+    let mut cases = Vec::new();
+    for &case in generator.cases()[1..].iter().flatten() {
+        let (cycles, kind, quality, code) = one_case(timer, generator, Some(case))?;
+        worst = worst.max(quality);
+        cases.push(Variant { case, cycles, kind, quality, code });
     }
-    Ok(record)
+    Ok(blank.with_figure(cycles, kind, worst, Outcome::Throughput(Throughput { case, code: Some(code), cases })))
 }

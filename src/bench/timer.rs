@@ -7,7 +7,7 @@ use anyhow::Result;
 
 use crate::chain::{Generator, Reference, ValueSet};
 use crate::measure::{Failure, Fault, Meter, Timing};
-use crate::record::{Cycles, Loop, Quality};
+use crate::record::{Cycles, Loop, Quality, Warning, WarningKind};
 use crate::x86::{Program, print};
 
 /// The timings of one job. Those that are quiet last from one attempt at it to the next.
@@ -77,7 +77,7 @@ pub struct Timer<'a, 'm> {
     pub worst: Worst,
     /// A second timing was thrown away because the core was busy.
     pub met_busy: bool,
-    pub warnings: Vec<String>,
+    pub warnings: Vec<Warning>,
 }
 
 /// A loop that the generator cannot make is the form's failure, not the run's.
@@ -101,7 +101,7 @@ pub fn describe(program: &Program, timing: Timing) -> Loop {
 
 impl<'a, 'm> Timer<'a, 'm> {
     pub fn new(meter: &'a mut Meter<'m>, partners: &'a Partners, memo: &'a mut Memo) -> Self {
-        let limit = meter.rig.gate.limit();
+        let limit = meter.calibration.gate.limit();
         memo.0.retain(|_, (timing, trust)| {
             if *trust == Trust::Doubted {
                 *trust = Trust::Due;
@@ -160,14 +160,14 @@ impl<'a, 'm> Timer<'a, 'm> {
         }
         let warning = "no operand values that were tried stay steady; floating-point exceptions arose in a loop";
         if self.warnings.is_empty() {
-            self.warnings.push(warning.into());
+            self.warnings.push(WarningKind::UnsteadyValues.saying(warning));
         }
         Ok(tolerable.unwrap_or(ValueSet::Ones))
     }
 
     /// The latency of a partner. So much depends on it that it is the median of three timings.
     pub fn partner(&mut self, reference: Reference) -> Result<(f64, Worst), Failure> {
-        let limit = self.meter.rig.gate.limit();
+        let limit = self.meter.calibration.gate.limit();
         let known = self.partners.0.lock().expect("no holder panics").get_mut(&reference).and_then(|known| {
             known.uses_left = if known.worst.is_quiet(limit) { 0 } else { known.uses_left.checked_sub(1)? };
             Some(*known)

@@ -7,7 +7,7 @@ use super::queue::Watch;
 use super::snippet::{self as snippet_record, Extras};
 use super::{Bench, Job};
 use crate::record::tuning::{Question, Winner, print_parameters};
-use crate::record::{Candidate, Kind, Mode, Parameters, Record, Status};
+use crate::record::{Candidate, Conditions, Kind, Mode, Outcome, Parameters, Pass, Record, Status, WarningKind};
 use crate::snippet::{self, Param, Per, Snippet, combinations};
 use crate::text::{Source, joined};
 
@@ -42,7 +42,7 @@ impl Tuner<'_> {
             digest: format!("sha256:{}", hex::encode(&digest[..8])),
             params: joined(self.params, " "),
             per: self.per.to_string(),
-            cpu: bench.run.cpu.to_string(),
+            cpu: bench.conditions.cpu.to_string(),
         }
     }
 
@@ -57,18 +57,15 @@ impl Tuner<'_> {
                 .unwrap_or(name)
                 .clone()
         };
-        Record {
-            cycles: Some(winner.cycles),
-            kind: Some(Kind::Exact),
-            quality: Some(winner.quality),
-            best: Some(winner.best.iter().map(|(name, value)| (spelt(name), *value)).collect()),
-            clock: winner.clock,
-            ..bench.run.record(self.name.into(), self.name.into(), Vec::new(), Mode::Snippet)
-        }
+        let best = Some(winner.best.iter().map(|(name, value)| (spelt(name), *value)).collect());
+        let conditions = Conditions { clock: winner.clock, ..bench.conditions.clone() };
+        let outcome = Outcome::Snippet(Box::new(Pass { best, ..Pass::default() }));
+        let blank = conditions.record(self.name.into(), self.name.into(), Vec::new(), Mode::Snippet);
+        blank.with_figure(winner.cycles, Kind::Exact, winner.quality, outcome)
     }
 
     fn variant(&self, bench: &Bench, parameters: &Parameters) -> Result<Snippet> {
-        let mut snippets = snippet::load(self.name, self.source, parameters, bench.rig.features, self.options)?;
+        let mut snippets = snippet::load(self.name, self.source, parameters, bench.calibration.features, self.options)?;
         ensure!(snippets.len() == 1, "{}: tune needs one LLVM-MCA region, not {}", self.source.name, snippets.len());
         snippets[0].name = format!("{} {}", self.name, print_parameters(parameters));
         Ok(snippets.remove(0))
@@ -101,17 +98,17 @@ impl Tuner<'_> {
         let mut measured = bench.measure(&jobs, watch)?.into_iter();
         let record = |variant: &Result<Snippet>| match variant {
             Ok(snippet) => measured.next().unwrap_or_else(|| {
-                snippet_record::blank(&bench.run, snippet).without_figure(Status::Skipped, "stopped")
+                snippet_record::blank(&bench.conditions, snippet).without_figure(Status::Skipped, "stopped")
             }),
             Err(error) => bench
-                .run
+                .conditions
                 .record(String::new(), String::new(), Vec::new(), Mode::Snippet)
                 .without_figure(Status::Failed, format!("{error:#}")),
         };
         let mut records: Vec<Record> = variants.iter().map(record).collect();
 
         let score = |(record, units): (&Record, &f64)| {
-            let (cycles, code) = record.cycles().zip(record.code.as_ref())?;
+            let (cycles, code) = record.cycles().zip(record.headline()?.code)?;
             // The samples below the estimate show its noise; those above also hold interrupts.
             Some((cycles / units, (cycles - code.min.get()) / cycles.max(f64::MIN_POSITIVE)))
         };
@@ -131,17 +128,15 @@ impl Tuner<'_> {
             let twin = variants.iter().flatten().find(is_twin).map(|twin| {
                 format!("`{}` is the same code as `{}`; check the range of the parameters", best.name, twin.name)
             });
-            records[won.unwrap_or(0)].warnings.extend(twin);
+            records[won.unwrap_or(0)].warnings.extend(twin.map(|text| WarningKind::Request.saying(text)));
         }
         // The verdict is only as good as the worst figure that it was weighed against.
         let quality = candidates.iter().filter_map(|candidate| candidate.quality).max();
-        Ok(Record {
-            id: self.name.into(),
-            best: won.map(|index| all[index].clone()),
-            quality,
-            candidates,
-            ..records.swap_remove(won.unwrap_or(0))
-        })
+        let mut record = Record { id: self.name.into(), quality, ..records.swap_remove(won.unwrap_or(0)) };
+        if let Some(pass) = record.pass_mut() {
+            (pass.best, pass.candidates) = (won.map(|index| all[index].clone()), candidates);
+        }
+        Ok(record)
     }
 }
 

@@ -7,7 +7,7 @@ use std::sync::LazyLock;
 use iced_x86::{Code, Instruction, Mnemonic, OpKind, RoundingControl};
 
 use super::exceptions::{self, Action};
-use super::operands::{Addressing, Slot};
+use super::fields::{Addressing, Field, field};
 use crate::x86::{feature_name, register_name};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
@@ -48,11 +48,11 @@ impl Form {
         let mut forms = Vec::new();
         for memory in [false, true] {
             let plain = Self { code, memory, broadcast: false, lock: false, rounding: false, masking: Masking::None };
-            let is_memory = |slot: Slot| matches!(slot, Slot::Memory(_));
-            if plain.slots().any(is_memory) != memory {
+            let is_memory = |field: Field| matches!(field, Field::Memory(_));
+            if plain.fields().any(is_memory) != memory {
                 continue;
             }
-            let stores = plain.slots().next().is_some_and(is_memory);
+            let stores = plain.fields().next().is_some_and(is_memory);
             let shapes = [
                 (true, plain),
                 (memory && opcode.can_broadcast(), Self { broadcast: true, ..plain }),
@@ -107,6 +107,15 @@ impl Form {
         forms.into_iter().find(|form| form.id().eq_ignore_ascii_case(id))
     }
 
+    pub(crate) fn fields(&self) -> impl Iterator<Item = Field> + use<> {
+        let memory = self.memory;
+        self.code.op_code().op_kinds().iter().map(move |&kind| field(kind, memory))
+    }
+
+    pub(crate) fn addressing(&self) -> Option<Addressing> {
+        self.fields().find_map(|field| if let Field::Memory(addressing) = field { Some(addressing) } else { None })
+    }
+
     pub(crate) fn mnemonic(&self) -> String {
         format!("{:?}", self.code.mnemonic()).to_lowercase()
     }
@@ -139,15 +148,15 @@ impl Form {
 impl Display for Form {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         write!(f, "{}{}", if self.lock { "lock " } else { "" }, self.mnemonic())?;
-        for (position, slot) in self.slots().enumerate() {
+        for (position, field) in self.fields().enumerate() {
             f.write_str(if position == 0 { " " } else { ", " })?;
-            match slot {
-                Slot::Free(class) => write!(f, "{class}")?,
-                Slot::Fixed(register) if register.is_st() => f.write_str("st(0)")?,
-                Slot::Fixed(register) => f.write_str(&register_name(register))?,
-                Slot::Special(name, _) => f.write_str(name)?,
-                Slot::Memory(addressing) => f.write_str(&self.memory_text(addressing))?,
-                Slot::Immediate(name, _) => f.write_str(name)?,
+            match field {
+                Field::Free(class) => write!(f, "{class}")?,
+                Field::Fixed(register) if register.is_st() => f.write_str("st(0)")?,
+                Field::Fixed(register) => f.write_str(&register_name(register))?,
+                Field::Special(name, _) => f.write_str(name)?,
+                Field::Memory(addressing) => f.write_str(&self.memory_text(addressing))?,
+                Field::Immediate(name, _) => f.write_str(name)?,
             }
             if position == 0 {
                 f.write_str(["", "{k}", "{k}{z}"][self.masking as usize])?;

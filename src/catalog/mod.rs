@@ -1,17 +1,19 @@
 //! Forms, selectors, and the one table of exceptions. The host is never asked: features are an argument.
 
+mod build;
 mod exceptions;
+mod fields;
 mod form;
-mod operands;
 mod select;
 
 use std::sync::LazyLock;
 
 use iced_x86::{Code, EncodingKind, FlowControl};
 
+pub use build::Assignment;
 pub use exceptions::{Action, Inputs};
+pub use fields::{Addressing, Field};
 pub use form::{Form, Masking};
-pub use operands::{Addressing, Operands, Slot};
 pub use select::{Isa, Selector, suggestions};
 
 /// Every opcode that a 64-bit program may run without privilege and that does not branch.

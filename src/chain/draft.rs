@@ -10,7 +10,7 @@ use super::partners::Charge;
 use super::pool::Pool;
 use super::subject::{Place, Subject, Terminal};
 use crate::x86::{
-    Class, Element, Features, File, Fill, Locations, Port, Program, State, Stride, Value, encode, layout,
+    Class, Element, Features, File, Fill, Locations, Operand, Program, Start, Stride, Value, encode, layout,
 };
 
 /// What an instruction is in the loop for.
@@ -28,7 +28,7 @@ pub enum Role {
 
 pub struct Draft {
     pub steps: Vec<(Instruction, Role)>,
-    pub start: State,
+    pub start: Start,
     pub strides: Vec<Stride>,
     pub pool: Pool,
     pub features: Features,
@@ -53,7 +53,7 @@ impl Draft {
             subject.inputs.iter().chain(&subject.outputs).filter_map(|terminal| Class::of(terminal.register()?));
         let mut draft = Self {
             steps: Vec::new(),
-            start: State::default(),
+            start: Start::default(),
             strides: Vec::new(),
             pool,
             features,
@@ -154,8 +154,8 @@ impl Draft {
     }
 
     /// Notes that each pass moves these pointers, `times` steps each.
-    pub fn step_pointers(&mut self, subject: &Subject, ports: impl IntoIterator<Item = Port>, times: usize) {
-        let pointers = ports.into_iter().filter_map(|port| subject.input(port)?.register());
+    pub fn step_pointers(&mut self, subject: &Subject, operands: impl IntoIterator<Item = Operand>, times: usize) {
+        let pointers = operands.into_iter().filter_map(|operand| subject.input(operand)?.register());
         self.strides.extend(pointers.map(|pointer| Stride { pointer, bytes: subject.stride() * times as i32 }));
     }
 

@@ -21,12 +21,12 @@ use super::values::{ValueSet, Values};
 use super::{Generator, proof, x87};
 use crate::catalog::{Action, Addressing, Masking};
 use crate::record::{Case, Strategy};
-use crate::x86::{Element, File, Locations, Port, Program};
+use crate::x86::{Element, File, Locations, Operand, Program};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct PathSpec {
-    pub from: Port,
-    pub to: Port,
+    pub from: Operand,
+    pub to: Operand,
     pub case: Option<Case>,
 }
 
@@ -67,30 +67,31 @@ impl Chain {
     }
 }
 
-fn describe(generator: &Generator, case: Option<Case>, lead: Option<Port>) -> Subject {
+fn describe(generator: &Generator, case: Option<Case>, lead: Option<Operand>) -> Subject {
     Subject::describe(generator.form, Choice { case, values: ValueSet::Ones, lead })
 }
 
 /// The operands that could all be one register, if that might be an idiom.
-fn same_register_ports(subject: &Subject) -> Option<Vec<Port>> {
+fn same_register_operands(subject: &Subject) -> Option<Vec<Operand>> {
     let form = subject.form;
-    let output = subject.outputs.first().filter(|output| output.free && output.port == Port::Operand(0))?;
+    let output = subject.outputs.first().filter(|output| output.free && output.operand == Operand::Explicit(0))?;
     let sources = subject.inputs.iter().filter(|input| input.free && !input.held && input.file() == output.file());
-    let ports: Vec<Port> = sources.map(|input| input.port).collect();
+    let operands: Vec<Operand> = sources.map(|input| input.operand).collect();
     // Arithmetic on floats has no idioms, since NaN minus NaN is not zero.
     let is_arithmetic = Element::of(form.code).is_float() && !subject.has(Action::Bitwise);
     let is_plain = !form.memory && form.masking == Masking::None && !form.code.op_code().requires_unique_dest_reg_num();
     let has_one_result = subject.outputs.iter().filter(|output| output.register().is_some()).count() == 1;
-    (ports.len() >= 2 && is_plain && has_one_result && !is_arithmetic && !subject.has(Action::Move)).then_some(ports)
+    (operands.len() >= 2 && is_plain && has_one_result && !is_arithmetic && !subject.has(Action::Move))
+        .then_some(operands)
 }
 
 fn choose(subject: &Subject, from: &Terminal, to: &Terminal) -> Strategy {
-    let is_stepped = subject.stepped.contains(&from.port);
+    let is_stepped = subject.stepped.contains(&from.operand);
     if from.at.meets(to.at) {
         return if from.held && !is_stepped && from.register().is_some() { Strategy::Partner } else { Strategy::Alias };
     }
     // A compare may clear bits of its own mask; that changes no timing.
-    let is_held = from.held && from.port != Port::Mask;
+    let is_held = from.held && from.operand != Operand::Mask;
     if from.file().is_none() || from.file() != to.file() || is_held {
         return Strategy::Partner;
     }
@@ -105,11 +106,11 @@ fn choose(subject: &Subject, from: &Terminal, to: &Terminal) -> Strategy {
     }
 }
 
-/// For the proof, to which all flags are one port, and which numbers memory cells in its own way.
+/// For the proof, to which all flags are one operand, and which numbers memory cells in its own way.
 fn reach(terminal: &Terminal) -> Locations {
-    match terminal.port {
-        Port::Memory => Locations::MEMORY,
-        Port::Flags => Locations::FLAGS,
+    match terminal.operand {
+        Operand::Memory => Locations::MEMORY,
+        Operand::Flags => Locations::FLAGS,
         _ => terminal.at,
     }
 }
@@ -128,14 +129,14 @@ impl Builder {
     /// The subject, after the cuts of every other input that the loop changes.
     fn place(&mut self, subject: &Subject, partners_write_flags: bool) -> Result<()> {
         let (from, to) = self.ends(subject)?;
-        let mut cuts_flags = subject.merges_flags && from.port != Port::Flags && self.shape != Shape::Lean;
+        let mut cuts_flags = subject.merges_flags && from.operand != Operand::Flags && self.shape != Shape::Lean;
         for input in
-            subject.inputs.iter().filter(|input| input.file() != Some(File::X87) && input.port != Port::X87Status)
+            subject.inputs.iter().filter(|input| input.file() != Some(File::X87) && input.operand != Operand::X87Status)
         {
-            let is_flags = input.port == Port::Flags;
+            let is_flags = input.operand == Operand::Flags;
             let changes = input.overwritten || is_flags && partners_write_flags;
             let cut = match input.at.meets(from.at) {
-                true => self.shape == Shape::Control && input.port == from.port,
+                true => self.shape == Shape::Control && input.operand == from.operand,
                 false => changes && (input.held || self.shape != Shape::Lean),
             };
             match (cut, is_flags) {
@@ -163,8 +164,8 @@ impl Builder {
     fn swap(&mut self, subject: &Subject) -> Result<()> {
         let (from, to) = self.ends(subject)?;
         let mut twin = subject.clone();
-        twin.rename(from.port, to.register().context("not a register")?);
-        twin.rename(to.port, from.register().context("not a register")?);
+        twin.rename(from.operand, to.register().context("not a register")?);
+        twin.rename(to.operand, from.register().context("not a register")?);
         self.place(subject, false)?;
         self.place(&twin, false)
     }
@@ -172,12 +173,12 @@ impl Builder {
     /// The subject, then what leads back. The cuts depend on the latter, so it is written first.
     fn close(&mut self, subject: &Subject, strategy: Strategy) -> Result<()> {
         let (from, to) = self.ends(subject)?;
-        let through_address = matches!(from.port, Port::Base | Port::Index);
+        let through_address = matches!(from.operand, Operand::Base | Operand::Index);
         if subject.form.addressing() == Some(Addressing::General) && !through_address && subject.stepped.is_empty() {
             let mut cells =
-                subject.inputs.iter().chain(&subject.outputs).filter(|terminal| terminal.port == Port::Memory);
+                subject.inputs.iter().chain(&subject.outputs).filter(|terminal| terminal.operand == Operand::Memory);
             let first = cells.next().map(|cell| cell.at);
-            self.draft.pointer = cells.all(|cell| Some(cell.at) == first).then_some(subject.operands.address.base);
+            self.draft.pointer = cells.all(|cell| Some(cell.at) == first).then_some(subject.assignment.address.base);
         }
         if subject.is_x87() && self.shape == Shape::Control {
             x87::Stack::after(subject, None, None).settle(&mut self.draft)?;
@@ -185,8 +186,8 @@ impl Builder {
             x87::close_loop(&mut self.draft, subject, &from, &to)?;
         } else if strategy == Strategy::Partner {
             self.draft.route(to.place, &from)?;
-        } else if subject.stepped.contains(&from.port) && self.shape != Shape::Control {
-            self.draft.step_pointers(subject, [from.port], 1);
+        } else if subject.stepped.contains(&from.operand) && self.shape != Shape::Control {
+            self.draft.step_pointers(subject, [from.operand], 1);
         }
         let back = std::mem::take(&mut self.draft.steps);
         self.place(
@@ -213,10 +214,10 @@ impl Generator {
         let mut paths = Vec::new();
         for &case in self.cases() {
             // Only a subject that is led by its index has one.
-            let subject = describe(self, case, Some(Port::Index));
+            let subject = describe(self, case, Some(Operand::Index));
             paths.extend(subject.paths.iter().map(|&(from, to)| PathSpec { from, to, case }));
-            if let Some(&[.., from]) = same_register_ports(&subject).as_deref().filter(|_| case.is_none()) {
-                paths.push(PathSpec { from, to: Port::Operand(0), case: Some(Case::SameRegister) });
+            if let Some(&[.., from]) = same_register_operands(&subject).as_deref().filter(|_| case.is_none()) {
+                paths.push(PathSpec { from, to: Operand::Explicit(0), case: Some(Case::SAME_REGISTER) });
             }
         }
         paths
@@ -225,21 +226,22 @@ impl Generator {
     /// Whether operand 0 is a register that is written and, on paper, not read.
     pub fn has_write_only_destination(&self) -> bool {
         let subject = describe(self, None, None);
-        subject.output(Port::Operand(0)).is_some_and(|output| output.free) && subject.input(Port::Operand(0)).is_none()
+        subject.output(Operand::Explicit(0)).is_some_and(|output| output.free)
+            && subject.input(Operand::Explicit(0)).is_none()
     }
 
     pub fn chain(&self, path: PathSpec, values: ValueSet, shape: Shape) -> Result<Chain> {
         let choice = Choice { case: path.case, values, lead: Some(path.from) };
         let (mut subject, pool) = Subject::allocate(self, choice)?;
         let (from, to) = subject.input(path.from).zip(subject.output(path.to)).context("the form has no such path")?;
-        let same_register = same_register_ports(&subject).filter(|_| path.case == Some(Case::SameRegister));
+        let same_register = same_register_operands(&subject).filter(|_| path.case == Some(Case::SAME_REGISTER));
         let mut strategy = if same_register.is_some() { Strategy::Alias } else { choose(&subject, &from, &to) };
         if let (Strategy::Alias, Place::Register(input), Place::Register(output)) = (strategy, from.place, to.place) {
             match &same_register {
-                Some(ports) => ports.iter().for_each(|&port| subject.rename(port, output)),
+                Some(operands) => operands.iter().for_each(|&operand| subject.rename(operand, output)),
                 None if from.at.meets(to.at) => {}
-                None if from.free => subject.rename(from.port, output),
-                None => subject.rename(to.port, input),
+                None if from.free => subject.rename(from.operand, output),
+                None => subject.rename(to.operand, input),
             }
         }
 

@@ -3,7 +3,7 @@
 use anyhow::Result;
 use iced_x86::{Code, IcedError, Instruction, Register};
 
-use crate::x86::{Element, Program, State, Value, encode};
+use crate::x86::{Element, Program, Start, Value, encode};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum Reference {
@@ -18,7 +18,7 @@ pub enum Reference {
 }
 
 fn program<const N: usize>(body: [Result<Instruction, IcedError>; N], registers: [Register; 2]) -> Result<Program> {
-    let mut start = State::default();
+    let mut start = Start::default();
     for register in registers {
         start.set(register, Value::splat(if register.is_st() { Element::Extended } else { Element::Integer(8) }, 1.0));
     }

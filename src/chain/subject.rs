@@ -6,9 +6,9 @@ use iced_x86::{Instruction, InstructionInfoFactory, Mnemonic, OpAccess, OpCodeOp
 use super::Generator;
 use super::pool::Pool;
 use super::values::{ValueSet, Values};
-use crate::catalog::{Action, Addressing, Form, Masking, Operands, Slot};
-use crate::record::Case;
-use crate::x86::{Class, Effects, File, Locations, Port, State, Tracer, Value, layout};
+use crate::catalog::{Action, Addressing, Assignment, Field, Form, Masking};
+use crate::record::{AddressShape, Case};
+use crate::x86::{Class, Effects, File, Locations, Operand, Start, Tracer, Value, layout};
 
 /// The addresses that a subject's first and second memory access go to. Each has a kilobyte to
 /// either side for a pointer to move in.
@@ -31,7 +31,7 @@ pub enum Place {
 /// One input or output.
 #[derive(Clone, Copy, Debug)]
 pub struct Terminal {
-    pub port: Port,
+    pub operand: Operand,
     pub place: Place,
     /// Where it is for the purposes of the proof.
     pub at: Locations,
@@ -58,13 +58,13 @@ impl Terminal {
 #[derive(Clone, Debug)]
 pub struct Subject {
     pub form: Form,
-    pub operands: Operands,
+    pub assignment: Assignment,
     pub inputs: Vec<Terminal>,
     pub outputs: Vec<Terminal>,
     /// The pairs of input and output that depend on each other, in the order of a report.
-    pub paths: Vec<(Port, Port)>,
+    pub paths: Vec<(Operand, Operand)>,
     /// Pointers that it steps.
-    pub stepped: Vec<Port>,
+    pub stepped: Vec<Operand>,
     /// Whether it writes some flags and not others, which some cores do by merging with the old.
     pub merges_flags: bool,
 }
@@ -75,20 +75,20 @@ pub struct Choice {
     pub case: Option<Case>,
     pub values: ValueSet,
     /// The input that the chain runs through. By default it is the first.
-    pub lead: Option<Port>,
+    pub lead: Option<Operand>,
 }
 
-fn shaped_operands(form: Form, choice: Choice) -> Operands {
+fn shaped_operands(form: Form, choice: Choice) -> Assignment {
     let mut operands = form.example_operands();
     let is_lea = form.code.mnemonic() == Mnemonic::Lea;
     let address = &mut operands.address;
     match form.addressing() {
         Some(Addressing::Absolute) => address.displacement = CELLS[0] as i64,
-        Some(Addressing::General) if is_lea || choice.lead == Some(Port::Index) => {
+        Some(Addressing::General) if is_lea || choice.lead == Some(Operand::Index) => {
             (address.index, address.scale, address.displacement) = match choice.case {
-                Some(Case::Displacement) => (Register::None, 1, 8),
-                Some(Case::Scaled) => (Register::R15, 4, 0),
-                Some(Case::Complex) => (Register::R15, 4, 8),
+                Some(Case::Address(AddressShape::Displacement)) => (Register::None, 1, 8),
+                Some(Case::Address(AddressShape::Scaled)) => (Register::R15, 4, 0),
+                Some(Case::Address(AddressShape::Complex)) => (Register::R15, 4, 8),
                 _ => (Register::R15, 1, 0),
             };
         }
@@ -98,8 +98,8 @@ fn shaped_operands(form: Form, choice: Choice) -> Operands {
 }
 
 /// The registers that form addresses, set so that each access lands on its cell.
-fn addresses(form: Form, operands: &Operands, accesses: &[UsedMemory]) -> State {
-    let mut state = State::default();
+fn addresses(form: Form, operands: &Assignment, accesses: &[UsedMemory]) -> Start {
+    let mut state = Start::default();
     if form.code.mnemonic() == Mnemonic::Lea {
         return state;
     }
@@ -122,28 +122,28 @@ fn addresses(form: Form, operands: &Operands, accesses: &[UsedMemory]) -> State 
 }
 
 /// Every register that the instruction may use, with its name and whether it is ours to choose.
-fn named_registers(form: Form, instruction: &Instruction, used: &[Register]) -> Vec<(Port, Register, bool)> {
+fn named_registers(form: Form, instruction: &Instruction, used: &[Register]) -> Vec<(Operand, Register, bool)> {
     let mut named = Vec::new();
-    for (position, slot) in (0..).zip(form.slots()) {
-        if let Slot::Free(_) | Slot::Fixed(_) = slot {
+    for (position, field) in (0..).zip(form.fields()) {
+        if let Field::Free(_) | Field::Fixed(_) = field {
             let register = instruction.op_register(position.into());
-            named.push((Port::Operand(position), register, matches!(slot, Slot::Free(_)) && !register.is_st()));
+            named.push((Operand::Explicit(position), register, matches!(field, Field::Free(_)) && !register.is_st()));
         }
     }
     let explicit = named.len();
     if form.masking != Masking::None {
-        named.push((Port::Mask, instruction.op_mask(), true));
+        named.push((Operand::Mask, instruction.op_mask(), true));
     }
     if let Some(Addressing::General | Addressing::Vector { .. }) = form.addressing() {
-        named.push((Port::Base, instruction.memory_base(), true));
-        named.push((Port::Index, instruction.memory_index(), true));
+        named.push((Operand::Base, instruction.memory_base(), true));
+        named.push((Operand::Index, instruction.memory_index(), true));
     }
     let mut implicit = Vec::new();
     // The only implicit mask register is the second of a pair, which goes with the first.
     for &register in used.iter().filter(|register| !register.is_k()) {
         let whole = if register.is_vector_register() { Class::Xmm.view(register) } else { register.full_register() };
         if !named.iter().chain(&implicit).any(|(_, other, _)| other.full_register() == register.full_register()) {
-            implicit.push((Port::Implicit(whole), whole, false));
+            implicit.push((Operand::Implicit(whole), whole, false));
         }
     }
     implicit.sort_by_key(|(_, register, _)| *register);
@@ -166,45 +166,46 @@ impl Subject {
         let mut used: Vec<Register> = info.used_registers().iter().map(|used| used.register()).collect();
         used.extend((instruction.fpu_stack_increment_info().increment() < 0).then_some(Register::ST7));
 
-        let blank = |port, place, at: Locations| {
+        let blank = |operand, place, at: Locations| {
             let overwritten = effects.writes.meets(at);
-            Terminal { port, place, at, value: Value::ZERO, held: false, free: false, overwritten }
+            Terminal { operand, place, at, value: Value::ZERO, held: false, free: false, overwritten }
         };
         let mut terminals = Vec::new();
-        for (port, register, free) in named_registers(form, &instruction, &used) {
-            terminals.push(Terminal { free, ..blank(port, Place::Register(register), Locations::register(register)) });
+        for (operand, register, free) in named_registers(form, &instruction, &used) {
+            terminals
+                .push(Terminal { free, ..blank(operand, Place::Register(register), Locations::register(register)) });
         }
-        terminals.push(blank(Port::X87Status, Place::X87Status, Locations::X87_STATUS));
+        terminals.push(blank(Operand::X87Status, Place::X87Status, Locations::X87_STATUS));
         for (access, address) in accesses.iter().zip(CELLS) {
             let place = Place::Memory { address, size: access.memory_size().size() };
-            terminals.push(blank(Port::Memory, place, tracer.cell(address)));
+            terminals.push(blank(Operand::Memory, place, tracer.cell(address)));
         }
         let having = |set: Locations, flags: u32| {
             let mut found: Vec<Terminal> =
                 terminals.iter().copied().filter(|terminal| set.meets(terminal.at)).collect();
             // `cmps` reads memory twice, and one path stands for both.
-            found.dedup_by_key(|terminal| terminal.port);
+            found.dedup_by_key(|terminal| terminal.operand);
             let at = Locations::flags(flags) & set;
             let position = found
                 .iter()
-                .take_while(|terminal| matches!(terminal.port, Port::Operand(_) | Port::Implicit(_)))
+                .take_while(|terminal| matches!(terminal.operand, Operand::Explicit(_) | Operand::Implicit(_)))
                 .count();
             if !at.is_empty() {
-                found.insert(position, blank(Port::Flags, Place::Flags(flags), at));
+                found.insert(position, blank(Operand::Flags, Place::Flags(flags), at));
             }
             found
         };
         let flags_written = effects.writes & Locations::FLAGS;
         let mut subject = Self {
             form,
-            operands,
+            assignment: operands,
             inputs: having(effects.reads, instruction.rflags_read() | instruction.rflags_modified()),
             outputs: having(effects.writes, instruction.rflags_written()),
             paths: Vec::new(),
             stepped: terminals
                 .iter()
                 .filter(|terminal| effects.stepped.meets(terminal.at))
-                .map(|terminal| terminal.port)
+                .map(|terminal| terminal.operand)
                 .collect(),
             merges_flags: !flags_written.is_empty() && flags_written != Locations::FLAGS,
         };
@@ -214,24 +215,26 @@ impl Subject {
         subject
     }
 
-    fn is_mask(&self, port: Port) -> bool {
-        let in_vector = |(action, _)| matches!(action, Action::VectorMask(position) if port == Port::Operand(position));
-        port == Port::Mask || self.form.exceptions().any(in_vector)
+    fn is_mask(&self, operand: Operand) -> bool {
+        let in_vector =
+            |(action, _)| matches!(action, Action::VectorMask(position) if operand == Operand::Explicit(position));
+        operand == Operand::Mask || self.form.exceptions().any(in_vector)
     }
 
-    fn give_values(&mut self, choice: Choice, addresses: &State) {
+    fn give_values(&mut self, choice: Choice, addresses: &Start) {
         let values = Values::new(self.form, choice.case, choice.values);
-        let lead = choice.lead.or(self.inputs.first().map(|input| input.port));
+        let lead = choice.lead.or(self.inputs.first().map(|input| input.operand));
         for position in 0..self.inputs.len() {
             let input = self.inputs[position];
-            let data = values.of(input.register(), matches!(input.port, Port::Implicit(_)), Some(input.port) == lead);
+            let data =
+                values.of(input.register(), matches!(input.operand, Operand::Implicit(_)), Some(input.operand) == lead);
             let (value, held) = match input.register().and_then(|register| addresses.get(register)) {
                 Some(address) => (address, true),
-                None if self.is_mask(input.port) => (Value::ONES, true),
+                None if self.is_mask(input.operand) => (Value::ONES, true),
                 // A shift by zero can take a shortcut.
                 None if input.register() == Some(Register::CL) => (Value::integer(1), true),
                 // It is stored from a general register, whose bits would be no steady number.
-                None if input.port == Port::Memory && self.is_x87() => (data, true),
+                None if input.operand == Operand::Memory && self.is_x87() => (data, true),
                 None => (data, values.are_held() && !matches!(input.place, Place::Flags(_))),
             };
             self.inputs[position] = Terminal { value, held, ..input };
@@ -246,12 +249,12 @@ impl Subject {
             Some(register) if register.is_st() => {
                 let after = Class::St.register((register.number() as i32 - popped).rem_euclid(8) as usize);
                 output.place = Place::Register(after);
-                if let Port::Implicit(name) = &mut output.port {
+                if let Operand::Implicit(name) = &mut output.operand {
                     *name = after;
                 }
                 register.number() as i32 >= popped
             }
-            _ => !self.is_mask(output.port),
+            _ => !self.is_mask(output.operand),
         });
         self.outputs = outputs;
     }
@@ -260,7 +263,7 @@ impl Subject {
         for output in &self.outputs {
             let sources: Locations = output.at.iter().map(|location| effects.sources(location)).collect();
             let inputs = self.inputs.iter().filter(|input| sources.meets(input.at));
-            self.paths.extend(inputs.map(|input| (input.port, output.port)));
+            self.paths.extend(inputs.map(|input| (input.operand, output.operand)));
         }
     }
 
@@ -275,14 +278,14 @@ impl Subject {
             taken |= Locations::register(Register::RAX);
         }
         let mut pool = Pool::new(generator.seed, form.code as u64, taken);
-        let mut ports: Vec<Port> = Vec::new();
+        let mut operands: Vec<Operand> = Vec::new();
         for terminal in subject.outputs.iter().chain(&subject.inputs).filter(|terminal| terminal.free) {
-            if !ports.contains(&terminal.port) {
-                ports.push(terminal.port);
+            if !operands.contains(&terminal.operand) {
+                operands.push(terminal.operand);
             }
         }
-        for port in ports {
-            subject.reassign(port, &mut pool)?;
+        for operand in operands {
+            subject.reassign(operand, &mut pool)?;
         }
         Ok((subject, pool))
     }
@@ -292,40 +295,40 @@ impl Subject {
     }
 
     /// Gives a free operand a register from the pool.
-    pub fn reassign(&mut self, port: Port, pool: &mut Pool) -> Result<()> {
-        let class = self.input(port).or(self.output(port)).and_then(|terminal| Class::of(terminal.register()?));
-        let register = match self.writes_pair() && port == Port::Operand(0) {
+    pub fn reassign(&mut self, operand: Operand, pool: &mut Pool) -> Result<()> {
+        let class = self.input(operand).or(self.output(operand)).and_then(|terminal| Class::of(terminal.register()?));
+        let register = match self.writes_pair() && operand == Operand::Explicit(0) {
             true => pool.take_pair().context("no pair of mask registers is left")?,
             false => pool.take(class.context("not a register")?)?,
         };
-        self.rename(port, register);
+        self.rename(operand, register);
         Ok(())
     }
 
-    pub fn rename(&mut self, port: Port, register: Register) {
-        for terminal in self.inputs.iter_mut().chain(&mut self.outputs).filter(|terminal| terminal.port == port) {
+    pub fn rename(&mut self, operand: Operand, register: Register) {
+        for terminal in self.inputs.iter_mut().chain(&mut self.outputs).filter(|terminal| terminal.operand == operand) {
             let Some(class) = terminal.register().and_then(Class::of) else { continue };
             (terminal.place, terminal.at) = (Place::Register(class.view(register)), Locations::register(register));
-            match port {
-                Port::Operand(position) => self.operands.registers[usize::from(position)] = register,
-                Port::Mask => self.operands.mask = register,
-                Port::Base => self.operands.address.base = class.view(register),
-                Port::Index => self.operands.address.index = class.view(register),
+            match operand {
+                Operand::Explicit(position) => self.assignment.registers[usize::from(position)] = register,
+                Operand::Mask => self.assignment.mask = register,
+                Operand::Base => self.assignment.address.base = class.view(register),
+                Operand::Index => self.assignment.address.index = class.view(register),
                 _ => {}
             }
         }
     }
 
     pub fn instruction(&self) -> Instruction {
-        self.form.instruction(&self.operands)
+        self.form.instruction(&self.assignment)
     }
 
-    pub fn input(&self, port: Port) -> Option<Terminal> {
-        self.inputs.iter().copied().find(|terminal| terminal.port == port)
+    pub fn input(&self, operand: Operand) -> Option<Terminal> {
+        self.inputs.iter().copied().find(|terminal| terminal.operand == operand)
     }
 
-    pub fn output(&self, port: Port) -> Option<Terminal> {
-        self.outputs.iter().copied().find(|terminal| terminal.port == port)
+    pub fn output(&self, operand: Operand) -> Option<Terminal> {
+        self.outputs.iter().copied().find(|terminal| terminal.operand == operand)
     }
 
     pub fn has(&self, action: Action) -> bool {

@@ -10,9 +10,9 @@ use super::draft::{Draft, Role};
 use super::subject::{Choice, Place, Subject, Terminal};
 use super::values::{ValueSet, Values};
 use super::{Generator, proof, x87};
-use crate::catalog::{Action, Addressing, Slot};
+use crate::catalog::{Action, Addressing, Field};
 use crate::record::Case;
-use crate::x86::{Class, File, Locations, Port, Program};
+use crate::x86::{Class, File, Locations, Operand, Program};
 
 /// Which dependencies between the copies are cut. Addresses, masks and held values always are.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -70,7 +70,7 @@ const MOST_COPIES: usize = 12;
 /// Loads move too, since some cores are slower when all go to one address.
 fn memory_step(subject: &Subject) -> Option<usize> {
     let can_move = subject.form.addressing() == Some(Addressing::General) && subject.stepped.is_empty();
-    match subject.input(Port::Memory).or(subject.output(Port::Memory))?.place {
+    match subject.input(Operand::Memory).or(subject.output(Operand::Memory))?.place {
         Place::Memory { size, .. } if can_move && size <= 64 => Some(size.next_power_of_two().max(8)),
         _ => None,
     }
@@ -95,11 +95,11 @@ fn copies(subject: &Subject, draft: &mut Draft, arrangement: Arrangement) -> Res
     let mut copies = vec![subject.clone()];
     for number in 1..count {
         let mut copy = subject.clone();
-        if rotated.iter().any(|output| copy.reassign(output.port, &mut draft.pool).is_err()) {
+        if rotated.iter().any(|output| copy.reassign(output.operand, &mut draft.pool).is_err()) {
             break;
         }
         let offset = step.unwrap_or(0) * number;
-        copy.operands.address.displacement += offset as i64;
+        copy.assignment.address.displacement += offset as i64;
         for input in &mut copy.inputs {
             if let Place::Memory { address, .. } = &mut input.place {
                 *address += offset as u64;
@@ -114,16 +114,16 @@ fn copies(subject: &Subject, draft: &mut Draft, arrangement: Arrangement) -> Res
 fn cut_inputs(draft: &mut Draft, copy: &Subject, cuts: Cuts) -> Result<()> {
     let mut cuts_flags = copy.merges_flags && cuts >= Cuts::Shared;
     for input in copy.inputs.iter().filter(|input| input.overwritten && input.file() != Some(File::X87)) {
-        let needed_from = match input.port {
-            port if copy.stepped.contains(&port) => Cuts::Shared,
-            Port::Memory if memory_step(copy).is_some() => Cuts::All,
+        let needed_from = match input.operand {
+            operand if copy.stepped.contains(&operand) => Cuts::Shared,
+            Operand::Memory if memory_step(copy).is_some() => Cuts::All,
             _ if input.held => Cuts::None,
             _ if input.free => Cuts::All,
             _ => Cuts::Shared,
         };
-        match input.port {
+        match input.operand {
             _ if cuts < needed_from => {}
-            Port::Flags => cuts_flags = true,
+            Operand::Flags => cuts_flags = true,
             _ => draft.cut(input)?,
         }
     }
@@ -133,10 +133,10 @@ fn cut_inputs(draft: &mut Draft, copy: &Subject, cuts: Cuts) -> Result<()> {
 /// An x87 form that leaves the stack's depth alone rotates too: through `st(i)` if that is its
 /// destination, and otherwise by an `fxch` after each copy.
 fn rotate_stack(draft: &mut Draft, subject: &Subject, arrangement: Arrangement) -> Result<()> {
-    let operand = subject.form.slots().position(|slot| slot == Slot::Free(Class::St));
+    let operand = subject.form.fields().position(|field| field == Field::Free(Class::St));
     let writes_top = subject.outputs.iter().any(|output| output.register() == Some(Register::ST0));
     for number in 1..if arrangement.rotates { 7 } else { 2 } {
-        let mut operands = subject.operands;
+        let mut operands = subject.assignment;
         if let Some(position) = operand {
             operands.registers[position] = Class::St.register(if writes_top { 7 } else { number });
         }
@@ -170,7 +170,7 @@ impl Generator {
     pub fn stream(&self, case: Option<Case>, values: ValueSet, arrangement: Arrangement) -> Result<Stream> {
         let (mut subject, pool) = Subject::allocate(self, Choice { case, values, lead: None })?;
         if subject.has(Action::ThroughputOnly) {
-            subject.inputs.retain(|input| input.port == Port::Base);
+            subject.inputs.retain(|input| input.operand == Operand::Base);
             let draft = Draft::new(&subject, pool, self.features);
             let program = Program::new(crate::x86::encode([&subject.instruction()])?, draft.start);
             return Ok(Stream { program, subjects: 1, roles: vec![SUBJECT], in_series: 0.0 });

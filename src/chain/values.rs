@@ -6,7 +6,7 @@
 use iced_x86::{Mnemonic, Register};
 
 use crate::catalog::{Action, Form, Inputs};
-use crate::record::Case;
+use crate::record::{AddressShape, Case, Speed};
 use crate::x86::{Element, File, Value};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -32,10 +32,15 @@ fn inputs(form: Form) -> Option<Inputs> {
 pub fn cases(form: Form) -> &'static [Option<Case>] {
     use Inputs::{BitMask, FloatDivide, IntegerDivide, SquareRoot};
     match inputs(form) {
-        Some(IntegerDivide | FloatDivide | SquareRoot | BitMask) => &[Some(Case::Slow), Some(Case::Fast)],
-        _ if form.code.mnemonic() == Mnemonic::Lea => {
-            &[None, Some(Case::Displacement), Some(Case::Scaled), Some(Case::Complex)]
+        Some(IntegerDivide | FloatDivide | SquareRoot | BitMask) => {
+            &[Some(Case::Values(Speed::Slow)), Some(Case::Values(Speed::Fast))]
         }
+        _ if form.code.mnemonic() == Mnemonic::Lea => &[
+            None,
+            Some(Case::Address(AddressShape::Displacement)),
+            Some(Case::Address(AddressShape::Scaled)),
+            Some(Case::Address(AddressShape::Complex)),
+        ],
         _ => &[None],
     }
 }
@@ -50,7 +55,12 @@ pub struct Values {
 
 impl Values {
     pub fn new(form: Form, case: Option<Case>, set: ValueSet) -> Self {
-        Self { inputs: inputs(form), slow: case == Some(Case::Slow), set, element: Element::of(form.code) }
+        Self {
+            inputs: inputs(form),
+            slow: case == Some(Case::Values(Speed::Slow)),
+            set,
+            element: Element::of(form.code),
+        }
     }
 
     /// Whether a data input must keep its value, rather than take whatever the chain brings.

@@ -16,7 +16,7 @@ use super::draft::{Draft, Role};
 use super::partners::Charge;
 use super::reference::Reference;
 use super::subject::{Place, Subject, Terminal};
-use crate::x86::{Class, File, Port, Value};
+use crate::x86::{Class, File, Operand, Value};
 
 /// The deepest is never an operand, so there is always a constant to copy.
 pub const DEPTH: usize = 4;
@@ -51,7 +51,7 @@ pub fn exchange(draft: &mut Draft, with: usize, role: Role) -> Result<()> {
 
 impl Stack {
     /// The stack once the subject has run, with the chain going in at `from` and out at `to`.
-    pub fn after(subject: &Subject, from: Option<&Terminal>, to: Option<Port>) -> Self {
+    pub fn after(subject: &Subject, from: Option<&Terminal>, to: Option<Operand>) -> Self {
         let mut cells = vec![Cell::Constant; DEPTH];
         if let Some(slot) = from.and_then(slot) {
             cells[slot] = Cell::Spent;
@@ -62,7 +62,7 @@ impl Stack {
         }
         for output in &subject.outputs {
             if let Some(slot) = slot(output) {
-                cells[slot] = if Some(output.port) == to { Cell::Result } else { Cell::Spent };
+                cells[slot] = if Some(output.operand) == to { Cell::Result } else { Cell::Spent };
             }
         }
         Self(cells)
@@ -107,7 +107,7 @@ impl Stack {
 
 /// Everything after the subject: leads `to` back to `from`, and restores the stack.
 pub fn close_loop(draft: &mut Draft, subject: &Subject, from: &Terminal, to: &Terminal) -> Result<()> {
-    let mut stack = Stack::after(subject, Some(from), Some(to.port));
+    let mut stack = Stack::after(subject, Some(from), Some(to.operand));
     if let (Some(slot), Some(File::X87), false) = (slot(from), to.file(), from.held) {
         stack.settle(draft)?;
         return stack.put_result(draft, slot);

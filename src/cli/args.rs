@@ -126,7 +126,7 @@ impl Filter {
         library.remarks.iter().for_each(warn);
         resolver.retain(&selectors, &mut library.records)?;
         let passes = |record: &Record| {
-            allows(&self.mode, Some(record.mode))
+            allows(&self.mode, Some(record.mode()))
                 && allows(&self.status, Some(record.status))
                 && allows(&self.quality, record.quality)
         };

@@ -4,7 +4,7 @@ use std::path::PathBuf;
 
 use anyhow::{Result, ensure};
 
-use super::Verdict;
+use super::Exit;
 use super::args::Filter;
 use super::output::{Output, WITH_HTML};
 use crate::analysis::{self, Tolerance};
@@ -34,7 +34,7 @@ pub struct Args {
 }
 
 impl Args {
-    pub fn run(self, resolver: &Resolver) -> Result<Verdict> {
+    pub fn run(self, resolver: &Resolver) -> Result<Exit> {
         self.output.check()?;
         let library = self.filter.read(&self.files, resolver)?;
         let cpu = library.only_cpu()?;
@@ -46,6 +46,6 @@ impl Args {
             "no figure could be compared with the model, so there is nothing to check"
         );
         let view = AuditView { audit: &audit, cpu, model: model.name.clone() };
-        self.output.write_verdict(|canvas| render::audit(canvas, &view), self.check && audit.mismatches() > 0)
+        self.output.write_checked(|canvas| render::audit(canvas, &view), self.check && audit.mismatches() > 0)
     }
 }

@@ -4,7 +4,7 @@ use std::path::PathBuf;
 
 use anyhow::Result;
 
-use super::Verdict;
+use super::Exit;
 use super::args::Filter;
 use super::output::{Output, PLAIN};
 use crate::analysis::{self, Tolerance};
@@ -27,11 +27,11 @@ pub struct Args {
 }
 
 impl Args {
-    pub fn run(self, resolver: &Resolver) -> Result<Verdict> {
+    pub fn run(self, resolver: &Resolver) -> Result<Exit> {
         self.output.check()?;
         let library = self.filter.read(&self.files, resolver)?;
         library.only_cpu()?;
         self.output.write(|canvas| render::clusters(canvas, &analysis::clusters(&library.records, self.tolerance)))?;
-        Ok(Verdict::Clean)
+        Ok(Exit::Clean)
     }
 }

@@ -7,7 +7,7 @@ use anyhow::{Context, Result};
 
 use super::args::Filter;
 use super::output::{Output, WITH_HTML};
-use super::{Verdict, warn};
+use super::{Exit, warn};
 use crate::analysis::{self, Tolerance};
 use crate::bench::{Library, Resolver};
 use crate::record::{Cpu, Quality};
@@ -38,7 +38,7 @@ fn side<'a>(path: &Path, library: &'a Library) -> Result<(String, &'a Cpu)> {
 }
 
 impl Args {
-    pub fn run(self, resolver: &Resolver) -> Result<Verdict> {
+    pub fn run(self, resolver: &Resolver) -> Result<Exit> {
         self.output.check()?;
         let (old, new) = (
             self.filter.read(slice::from_ref(&self.old), resolver)?,
@@ -54,6 +54,6 @@ impl Args {
                 counted(busy, "record")
             ));
         }
-        self.output.write_verdict(|canvas| render::diff(canvas, &view), self.check && diff.certain() > 0)
+        self.output.write_checked(|canvas| render::diff(canvas, &view), self.check && diff.certain() > 0)
     }
 }

@@ -2,7 +2,7 @@
 
 use anyhow::Result;
 
-use super::Verdict;
+use super::Exit;
 use super::args::Measuring;
 use super::output::{Output, WITHOUT_CSV};
 use crate::bench::{self, Resolver};
@@ -17,12 +17,12 @@ pub struct Args {
 }
 
 impl Args {
-    pub fn run(self, resolver: &Resolver) -> Result<Verdict> {
+    pub fn run(self, resolver: &Resolver) -> Result<Exit> {
         let output = self.output.preferring_table();
         output.check()?;
         let bench = self.measuring.open()?;
         let checkup = self.measuring.watched(|watch| bench::checkup(&bench, resolver, watch))?;
         output.write(|canvas| render::checkup(canvas, &checkup))?;
-        Ok(Verdict::Clean)
+        Ok(Exit::Clean)
     }
 }

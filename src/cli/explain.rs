@@ -2,7 +2,7 @@
 
 use anyhow::{Result, ensure};
 
-use super::Verdict;
+use super::Exit;
 use super::args::{Modes, Selection};
 use super::output::to_stdout;
 use crate::bench::{self, Resolver, host_features};
@@ -22,7 +22,7 @@ pub struct Args {
 }
 
 impl Args {
-    pub fn run(self, resolver: &Resolver) -> Result<Verdict> {
+    pub fn run(self, resolver: &Resolver) -> Result<Exit> {
         let (selectors, features) = (self.selection.selectors()?, host_features());
         ensure!(!selectors.is_empty(), "name what to explain, as in `opcycles explain 'mul r64'`");
         let forms = resolver.forms(&selectors, features)?;
@@ -32,6 +32,6 @@ impl Args {
                 render::explained(out, &bench::explain(Generator { form, features, seed: self.seed }, mode)?)
             })
         })?;
-        Ok(Verdict::Clean)
+        Ok(Exit::Clean)
     }
 }

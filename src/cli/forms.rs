@@ -4,7 +4,7 @@ use anyhow::{Result, ensure};
 
 use super::args::{Measuring, Selection};
 use super::output::{Output, PLAIN};
-use super::{Verdict, run};
+use super::{Exit, run};
 use crate::bench::{Job, Resolver, host_features};
 use crate::record::Mode;
 
@@ -19,7 +19,7 @@ pub struct Args {
 }
 
 impl Args {
-    pub fn run(self, mode: Mode, resolver: &Resolver) -> Result<Verdict> {
+    pub fn run(self, mode: Mode, resolver: &Resolver) -> Result<Exit> {
         let selectors = self.selection.selectors()?;
         ensure!(
             !selectors.is_empty(),

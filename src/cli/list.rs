@@ -2,7 +2,7 @@
 
 use anyhow::Result;
 
-use super::Verdict;
+use super::Exit;
 use super::args::Selection;
 use super::output::{Output, PLAIN};
 use crate::bench::{Resolver, host_features};
@@ -24,7 +24,7 @@ pub struct Args {
 }
 
 impl Args {
-    pub fn run(self, resolver: &Resolver) -> Result<Verdict> {
+    pub fn run(self, resolver: &Resolver) -> Result<Exit> {
         let (host, output) = (host_features(), self.output.preferring_table());
         output.check()?;
         let forms = resolver.forms(&self.selection.selectors()?, if self.all { Features::all() } else { host })?;
@@ -32,6 +32,6 @@ impl Args {
             true => Ok(forms.iter().try_for_each(|form| writeln!(canvas.out, "{}", form.id()))?),
             false => render::forms(canvas, &forms, host),
         })?;
-        Ok(Verdict::Clean)
+        Ok(Exit::Clean)
     }
 }

@@ -7,7 +7,7 @@ use clap::CommandFactory;
 use clap_complete::Shell;
 
 use super::output::to_stdout;
-use super::{Cli, Verdict};
+use super::{Cli, Exit};
 
 #[derive(clap::Args)]
 pub struct Completions {
@@ -15,12 +15,12 @@ pub struct Completions {
 }
 
 impl Completions {
-    pub fn run(self) -> Result<Verdict> {
+    pub fn run(self) -> Result<Exit> {
         // The generator panics if it cannot write, as into a closed pipe.
         let mut script = Vec::new();
         clap_complete::generate(self.shell, &mut Cli::command(), "opcycles", &mut script);
         to_stdout(|out| Ok(out.write_all(&script)?))?;
-        Ok(Verdict::Clean)
+        Ok(Exit::Clean)
     }
 }
 
@@ -32,13 +32,13 @@ pub struct Man {
 }
 
 impl Man {
-    pub fn run(self) -> Result<Verdict> {
+    pub fn run(self) -> Result<Exit> {
         match self.dir {
             Some(folder) => std::fs::create_dir_all(&folder)
                 .and_then(|()| clap_mangen::generate_to(Cli::command(), &folder))
                 .with_context(|| format!("cannot write into {}", folder.display()))?,
             None => to_stdout(|out| Ok(clap_mangen::Man::new(Cli::command()).render(out)?))?,
         }
-        Ok(Verdict::Clean)
+        Ok(Exit::Clean)
     }
 }

@@ -114,13 +114,13 @@ enum Command {
 
 /// How a command that ran to its end came out.
 #[derive(Clone, Copy, PartialEq, Eq)]
-enum Verdict {
+enum Exit {
     Clean,
     /// A record failed, or `--check` found a difference.
     Flagged,
 }
 
-impl Verdict {
+impl Exit {
     fn flagged_if(condition: bool) -> Self {
         if condition { Self::Flagged } else { Self::Clean }
     }
@@ -140,7 +140,7 @@ fn warn(message: impl Display) {
     say_as("warning", AnsiColor::Yellow, message);
 }
 
-fn dispatch(Cli { command, tools }: Cli) -> Result<Verdict> {
+fn dispatch(Cli { command, tools }: Cli) -> Result<Exit> {
     interrupt::survive_file_size_limit()?;
     let resolver = &tools.resolver();
     match command {
@@ -170,8 +170,8 @@ pub fn main() -> ExitCode {
         arguments.splice(..1, ["opcycles".into(), "exegesis".into()]);
     }
     match dispatch(Cli::parse_from(arguments)) {
-        Ok(Verdict::Clean) => ExitCode::SUCCESS,
-        Ok(Verdict::Flagged) => ExitCode::FAILURE,
+        Ok(Exit::Clean) => ExitCode::SUCCESS,
+        Ok(Exit::Flagged) => ExitCode::FAILURE,
         Err(error) if output::is_closed_pipe(&error) => ExitCode::SUCCESS,
         Err(error) => {
             say_as("error", AnsiColor::Red, format_args!("{error:#}"));

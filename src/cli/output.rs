@@ -7,7 +7,7 @@ use anyhow::{Result, ensure};
 use clap::ValueEnum;
 use clap::builder::{PossibleValuesParser, TypedValueParser};
 
-use super::Verdict;
+use super::Exit;
 use crate::record::output;
 use crate::render::{Canvas, Format};
 
@@ -87,10 +87,10 @@ impl<const FORMATS: usize> Output<FORMATS> {
     }
 
     /// Like [`Self::write`], but a reader that stops early cannot hide that a check failed.
-    pub fn write_verdict(&self, draw: impl FnOnce(Canvas) -> Result<()>, is_flagged: bool) -> Result<Verdict> {
+    pub fn write_checked(&self, draw: impl FnOnce(Canvas) -> Result<()>, is_flagged: bool) -> Result<Exit> {
         match self.write(draw) {
             Err(error) if !is_closed_pipe(&error) => Err(error),
-            _ => Ok(Verdict::flagged_if(is_flagged)),
+            _ => Ok(Exit::flagged_if(is_flagged)),
         }
     }
 

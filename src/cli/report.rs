@@ -6,7 +6,7 @@ use anyhow::Result;
 
 use super::args::Filter;
 use super::output::{Output, WITH_LLVM};
-use super::{Verdict, warn};
+use super::{Exit, warn};
 use crate::bench::{Library, Resolver};
 use crate::llvm;
 use crate::record::{Mode, Record};
@@ -64,9 +64,9 @@ impl Args {
     fn export(&self, library: &Library, resolver: &Resolver) -> Result<()> {
         let (mc, cpu) = (resolver.llvm.mc()?, llvm::cpu_name(library.only_cpu()?, self.mcpu.as_deref())?);
         let mut measured: Vec<&Record> = library.records.iter().filter(|record| record.cycles.is_some()).collect();
-        if [Mode::Latency, Mode::Throughput].iter().all(|&mode| measured.iter().any(|record| record.mode == mode)) {
+        if [Mode::Latency, Mode::Throughput].iter().all(|&mode| measured.iter().any(|record| record.mode() == mode)) {
             warn("llvm-exegesis takes one mode a file, so this has the latencies; --mode throughput gives the rest");
-            measured.retain(|record| record.mode == Mode::Latency);
+            measured.retain(|record| record.mode() == Mode::Latency);
         }
         let entries: Vec<llvm::Entry> = llvm::export(&mc, &measured, &cpu)?.into_iter().flatten().collect();
         if entries.len() < measured.len() {
@@ -81,7 +81,7 @@ impl Args {
         })
     }
 
-    pub fn run(self, resolver: &Resolver) -> Result<Verdict> {
+    pub fn run(self, resolver: &Resolver) -> Result<Exit> {
         self.output.check()?;
         let mut library = self.filter.read(&self.files, resolver)?;
         self.arrange(&mut library.records);
@@ -89,6 +89,6 @@ impl Args {
             Format::Llvm => self.export(&library, resolver)?,
             _ => self.output.write(|canvas| render::records(canvas, &library.records))?,
         }
-        Ok(Verdict::Clean)
+        Ok(Exit::Clean)
     }
 }

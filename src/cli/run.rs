@@ -8,7 +8,7 @@ use indicatif::{ProgressBar, ProgressFinish, ProgressStyle};
 
 use super::args::Measuring;
 use super::output::{Output, PLAIN};
-use super::{Verdict, warn};
+use super::{Exit, warn};
 use crate::bench::{Bench, Bracket, Job, Options, Tally, Watch};
 use crate::record::{Quality, Record, Status};
 use crate::render::{self, Format};
@@ -39,7 +39,7 @@ impl Bracket for Measuring {
 
 pub fn open_bench(options: Options) -> Result<Bench> {
     let bench = Bench::open(options)?;
-    if let Some(why) = &bench.rig.distrust {
+    if let Some(why) = &bench.calibration.distrust {
         warn(format_args!("the clock cannot be trusted here: {why}. Nothing will be measured; use real hardware"));
     }
     if let Some(jobs) = options.jobs.filter(|jobs| jobs.get() > bench.core_count()) {
@@ -77,13 +77,13 @@ impl Measuring {
 }
 
 /// Writes the records, and gives the verdict on them.
-pub fn finish(output: &Output<PLAIN>, records: &[Record]) -> Result<Verdict> {
+pub fn finish(output: &Output<PLAIN>, records: &[Record]) -> Result<Exit> {
     output.write(|canvas| render::records(canvas, records))?;
     Ok(conclude(records, output.format() == Format::Table && output.path().is_none()))
 }
 
 /// Says what went wrong, unless a table has just shown it.
-pub fn conclude(records: &[Record], was_shown: bool) -> Verdict {
+pub fn conclude(records: &[Record], was_shown: bool) -> Exit {
     let tally = Tally::of(records);
     let with = |quality| tally.count(|standing| standing.quality == Some(quality));
     if with(Quality::Busy) > 0 {
@@ -94,7 +94,9 @@ pub fn conclude(records: &[Record], was_shown: bool) -> Verdict {
     }
     for record in records.iter().filter(|_| !was_shown) {
         let failure = record.reason.iter().filter(|_| record.status == Status::Failed);
-        failure.chain(&record.warnings).for_each(|text| warn(format_args!("{}: {text}", record.id)));
+        failure
+            .chain(record.warnings.iter().map(|warning| &warning.text))
+            .for_each(|text| warn(format_args!("{}: {text}", record.id)));
     }
-    Verdict::flagged_if(tally.count(|standing| standing.status == Status::Failed) > 0)
+    Exit::flagged_if(tally.count(|standing| standing.status == Status::Failed) > 0)
 }

@@ -6,7 +6,7 @@ use anyhow::{Context, Result};
 
 use super::args::Measuring;
 use super::output::{Output, PLAIN};
-use super::{Verdict, run};
+use super::{Exit, run};
 use crate::bench::{Extras, Job, Resolver, host_features};
 use crate::record::Parameters;
 use crate::snippet::{self, Syntax, View};
@@ -78,7 +78,7 @@ pub struct Args {
 }
 
 impl Args {
-    pub fn run(self, resolver: &Resolver) -> Result<Verdict> {
+    pub fn run(self, resolver: &Resolver) -> Result<Exit> {
         self.output.check()?;
         let ((options, alone), features) = (self.handling.prepare(resolver)?, host_features());
         let in_suite = Extras { is_in_suite: true, ..alone.clone() };

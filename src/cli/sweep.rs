@@ -7,7 +7,7 @@ use anyhow::{Result, ensure};
 
 use super::args::{Measuring, Modes, Selection};
 use super::output::{Output, PLAIN};
-use super::{Verdict, run, say};
+use super::{Exit, run, say};
 use crate::bench::{self, Job, Library, Resolver, Shard, Tally, host_features};
 use crate::record::{Journal, Status, output};
 use crate::render::{self, Format};
@@ -64,7 +64,7 @@ fn summarise(tally: &Tally, path: &Path, is_yaml: bool, took: Duration) {
 }
 
 impl Args {
-    pub fn run(self, resolver: &Resolver) -> Result<Verdict> {
+    pub fn run(self, resolver: &Resolver) -> Result<Exit> {
         let started = Instant::now();
         let forms = resolver.forms(&self.selection.selectors()?, host_features())?;
         let forms = self.shard.into_iter().fold(forms, |forms, shard| shard.of(forms));
@@ -93,8 +93,11 @@ impl Args {
             );
         }
         output::check_writable(path, true)?;
-        let journal =
-            if self.resume { Journal::resume(&journal_path, &bench.run.cpu)? } else { Journal::create(&journal_path)? };
+        let journal = if self.resume {
+            Journal::resume(&journal_path, &bench.conditions.cpu)?
+        } else {
+            Journal::create(&journal_path)?
+        };
 
         interrupt::defer()?;
         let tally = self.measuring.watched(|watch| bench::sweep(&bench, &jobs, journal, watch))?;
@@ -109,6 +112,6 @@ impl Args {
         }
         summarise(&tally, if tally.missing == 0 { path } else { &journal_path }, is_yaml, started.elapsed());
         interrupt::deliver();
-        Ok(Verdict::flagged_if(tally.count(|standing| standing.status == Status::Failed) > 0))
+        Ok(Exit::flagged_if(tally.count(|standing| standing.status == Status::Failed) > 0))
     }
 }

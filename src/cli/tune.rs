@@ -7,7 +7,7 @@ use anyhow::Result;
 use super::args::Measuring;
 use super::output::{Output, PLAIN};
 use super::snippet::Handling;
-use super::{Verdict, run, say};
+use super::{Exit, run, say};
 use crate::bench::{Resolver, Tuner};
 use crate::record::tuning::{Table, Winner};
 use crate::record::{Status, output};
@@ -41,7 +41,7 @@ pub struct Args {
 }
 
 impl Args {
-    pub fn run(self, resolver: &Resolver) -> Result<Verdict> {
+    pub fn run(self, resolver: &Resolver) -> Result<Exit> {
         self.output.check()?;
         let (input, (options, extras)) = (Input::read(&self.file)?, self.handling.prepare(resolver)?);
         let tuner = Tuner {
@@ -62,15 +62,20 @@ impl Args {
         let save_to = self.table.as_deref().filter(|_| !self.read_only);
         save_to.map_or(Ok(()), |path| output::check_writable(path, true))?;
         let record = self.measuring.watched(|watch| tuner.tune(&bench, &extras, watch))?;
-        let saved = match (save_to, record.best.clone(), record.cycles.zip(record.quality)) {
-            (Some(path), Some(best), Some((cycles, quality))) => {
-                Table::save(path, &input.name, &question, &Winner { best, cycles, quality, clock: record.clock })
-            }
+        let saved = match (save_to, record.pass().and_then(|pass| pass.best.clone()), record.cycles.zip(record.quality))
+        {
+            (Some(path), Some(best), Some((cycles, quality))) => Table::save(
+                path,
+                &input.name,
+                &question,
+                &Winner { best, cycles, quality, clock: record.conditions.clock },
+            ),
             _ => Ok(()),
         };
         // What was measured is shown even if it could not be kept.
-        let some_failed = record.candidates.iter().any(|tried| tried.status == Status::Failed);
+        let some_failed =
+            record.pass().iter().flat_map(|pass| &pass.candidates).any(|tried| tried.status == Status::Failed);
         run::finish(&self.output, &[record])?;
-        saved.map(|()| Verdict::flagged_if(some_failed))
+        saved.map(|()| Exit::flagged_if(some_failed))
     }
 }

@@ -4,10 +4,10 @@ use dynasmrt::{DynasmApi, dynasm};
 use iced_x86::CpuidFeature;
 use serde::{Deserialize, Serialize};
 
-use super::{Assembler, Frame, Slot};
-use crate::x86::{State, layout};
+use super::{Assembler, Bay, Frame};
+use crate::x86::{Start, layout};
 
-/// The addresses of one slot's variables.
+/// The addresses of one bay's variables.
 #[derive(Clone, Copy, Debug)]
 pub struct Variables(i32);
 
@@ -16,14 +16,14 @@ impl Variables {
     const DEFAULT_MXCSR: usize = 56;
     const STARTING_MXCSR: usize = 60;
 
-    pub fn of(slot: Slot) -> Self {
-        Self((layout::FRAMES + slot as u64 * Self::BYTES) as i32)
+    pub fn of(bay: Bay) -> Self {
+        Self((layout::FRAMES + bay as u64 * Self::BYTES) as i32)
     }
 
     /// The block as it is loaded. Starting values are appended to it.
-    pub fn initial(start: &State) -> Vec<u8> {
+    pub fn initial(start: &Start) -> Vec<u8> {
         let mut block = vec![0; 64];
-        block[Self::DEFAULT_MXCSR..][..4].copy_from_slice(&State::DEFAULT_MXCSR.to_le_bytes());
+        block[Self::DEFAULT_MXCSR..][..4].copy_from_slice(&Start::DEFAULT_MXCSR.to_le_bytes());
         block[Self::STARTING_MXCSR..][..4].copy_from_slice(&start.mxcsr.to_le_bytes());
         block
     }

@@ -39,7 +39,7 @@ const POINTER_RANGE: usize = 1000;
 
 /// The loops that a worker holds at one time.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
-pub enum Slot {
+pub enum Bay {
     Ruler,
     Canary,
     /// A chain of one-cycle instructions.
@@ -50,7 +50,7 @@ pub enum Slot {
     Subject,
 }
 
-impl Slot {
+impl Bay {
     pub const COUNT: usize = 6;
     /// Room for all. The subject comes last, and may be the largest snippet with its set-up section.
     pub const CODE_BYTES: u64 = 3 << 20;
@@ -62,7 +62,7 @@ impl Slot {
 
 #[derive(Clone, Copy, Debug)]
 pub struct Frame<'a> {
-    pub slot: Slot,
+    pub bay: Bay,
     pub features: Features,
     /// Whether the function reads the time-stamp counter. If not, its caller reads some other.
     pub stamps: bool,
@@ -86,8 +86,8 @@ pub struct Image {
     copies: usize,
 }
 
-/// The room that the frames of all slots need.
-pub const FRAME_BYTES: u64 = Variables::BYTES * Slot::COUNT as u64;
+/// The room that the frames of all bays need.
+pub const FRAME_BYTES: u64 = Variables::BYTES * Bay::COUNT as u64;
 
 /// How many copies of the body make a good loop.
 pub fn most_copies(program: &Program) -> usize {
@@ -120,8 +120,8 @@ fn place(assembler: &mut Assembler, base: u64, code: &Code) -> Result<()> {
 
 pub fn compile(program: &Program, frame: Frame) -> Result<Image> {
     let sandbox = program.sandbox.as_ref();
-    let address = sandbox.and_then(|sandbox| sandbox.address).unwrap_or(frame.slot.code_address());
-    let variables = Variables::of(frame.slot);
+    let address = sandbox.and_then(|sandbox| sandbox.address).unwrap_or(frame.bay.code_address());
+    let variables = Variables::of(frame.bay);
     let countdown = Countdown::choose(program);
     let mut assembler = Assembler::new(address as usize);
     let (top, mut data) = (assembler.new_dynamic_label(), Variables::initial(&program.start));
@@ -180,14 +180,14 @@ impl Image {
     }
 }
 
-/// Where a slot's loop leaves the floating-point flags: eight bytes for [`FloatFlags::from_bytes`].
-pub fn float_flags_address(slot: Slot) -> u64 {
-    Variables::of(slot).float_flags() as u64
+/// Where a bay's loop leaves the floating-point flags: eight bytes for [`FloatFlags::from_bytes`].
+pub fn float_flags_address(bay: Bay) -> u64 {
+    Variables::of(bay).float_flags() as u64
 }
 
 /// Where the subject's loop leaves the dumped register of this number: 64 bytes.
 pub fn dump_address(number: usize) -> u64 {
-    Variables::of(Slot::Subject).dump(number)
+    Variables::of(Bay::Subject).dump(number)
 }
 
 #[cfg(test)]
@@ -195,11 +195,11 @@ mod tests {
     use iced_x86::{Code as Op, Mnemonic};
 
     use super::*;
-    use crate::x86::{State, Value, decode, layout};
+    use crate::x86::{Start, Value, decode, layout};
 
     fn loop_end(body: &str) -> Vec<Mnemonic> {
-        let program = Program::new(hex::decode(body).unwrap(), State::default());
-        let frame = Frame { slot: Slot::Subject, features: Features::plain(), stamps: true, copies: 1, dumps: &[] };
+        let program = Program::new(hex::decode(body).unwrap(), Start::default());
+        let frame = Frame { bay: Bay::Subject, features: Features::plain(), stamps: true, copies: 1, dumps: &[] };
         let image = compile(&program, frame).unwrap();
         let after = decode(&image.code[body.len() / 2..], 0);
         after.iter().map(|found| found.mnemonic()).take_while(|&found| found != Mnemonic::Lfence).collect()
@@ -216,17 +216,12 @@ mod tests {
 
     #[test]
     fn the_frame_needs_no_extension_and_addresses_its_variables_absolutely() {
-        let mut start = State::default();
+        let mut start = Start::default();
         for register in [Register::RAX, Register::XMM3, Register::ST0] {
             start.set(register, Value::ONES);
         }
-        let frame = Frame {
-            slot: Slot::Subject,
-            features: Features::plain(),
-            stamps: true,
-            copies: 3,
-            dumps: &[Register::XMM3],
-        };
+        let frame =
+            Frame { bay: Bay::Subject, features: Features::plain(), stamps: true, copies: 3, dumps: &[Register::XMM3] };
         let image = compile(&Program::new(vec![0x90], start), frame).unwrap();
         for instruction in decode(&image.code, image.address) {
             assert!(instruction.code() != Op::INVALID && Features::plain().runs(instruction.code()));

@@ -9,7 +9,7 @@ use iced_x86::{Code, Instruction, MemoryOperand, Register};
 
 use super::Assembler;
 use super::frame::Variables;
-use crate::x86::{Class, Features, State, encode, register_name};
+use crate::x86::{Class, Features, Start, encode, register_name};
 
 /// The load and the store for a register, and the width at which they see it.
 fn moves(register: Register, features: Features) -> Result<(Register, Code, Code)> {
@@ -39,7 +39,7 @@ fn moves(register: Register, features: Features) -> Result<(Register, Code, Code
 
 pub fn load(
     assembler: &mut Assembler,
-    start: &State,
+    start: &Start,
     features: Features,
     variables: Variables,
     data: &mut Vec<u8>,

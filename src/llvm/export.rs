@@ -20,7 +20,7 @@ pub enum Quantity {
 
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 #[serde(default)]
-pub struct Key {
+pub struct EntryKey {
     pub instructions: Vec<String>,
     pub config: String,
     pub register_initial_values: Vec<String>,
@@ -38,7 +38,7 @@ pub struct Measurement {
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Entry {
     pub mode: Quantity,
-    pub key: Key,
+    pub key: EntryKey,
     pub cpu_name: String,
     #[serde(default)]
     pub llvm_triple: String,
@@ -69,7 +69,7 @@ impl Entry {
         let (kind, quality) = (record.kind.unwrap_or(Kind::Exact), record.quality.unwrap_or(Quality::Quiet));
         Self {
             mode,
-            key: Key { instructions: instructions.iter().map(McInst::key).collect(), ..Key::default() },
+            key: EntryKey { instructions: instructions.iter().map(McInst::key).collect(), ..EntryKey::default() },
             cpu_name: cpu_name.into(),
             llvm_triple: TRIPLE.into(),
             num_repetitions: 10_000,
@@ -89,19 +89,15 @@ impl Entry {
 /// only `value` and the first instruction with the model, so the partner is already subtracted.
 pub fn export(mc: &Tool, records: &[&Record], cpu_name: &str) -> Result<Vec<Option<Entry>>> {
     let forms: Vec<Option<Form>> =
-        records.iter().map(|record| Form::with_id(&record.id).filter(|_| record.mode != Mode::Snippet)).collect();
+        records.iter().map(|record| Form::with_id(&record.id).filter(|_| record.mode() != Mode::Snippet)).collect();
     let mut named = names::of_forms(mc, &forms.iter().flatten().copied().collect::<Vec<_>>())?.into_iter();
     let entry = |(record, form): (&&Record, &Option<Form>)| {
         let instruction = form.and_then(|_| named.next())??;
-        let path = record.slowest_path();
-        let mut entry = Entry::new(
-            record,
-            record.mode,
-            &[instruction],
-            path.map(|path| &path.code).or(record.code.as_ref()),
-            cpu_name,
-        );
-        entry.key.config = path.map(|path| format!("{}->{}", path.from, path.to)).unwrap_or_default();
+        let headline = record.headline();
+        let code = headline.and_then(|figure| figure.code);
+        let mut entry = Entry::new(record, record.mode(), &[instruction], code, cpu_name);
+        let path = headline.and_then(|figure| figure.path);
+        entry.key.config = path.map(|(from, to)| format!("{from}->{to}")).unwrap_or_default();
         Some(entry)
     };
     Ok(records.iter().zip(&forms).map(entry).collect())
@@ -113,5 +109,5 @@ pub fn snippet_entry(mc: &Tool, record: &Record, mode: Mode, encodings: &[Vec<u8
     let instructions = instructions.ok_or_else(|| {
         anyhow::anyhow!("LLVM has no name for an instruction in {}; use `opcycles snippet`", record.id)
     })?;
-    Ok(Entry::new(record, mode, &instructions, record.code.as_ref(), cpu_name))
+    Ok(Entry::new(record, mode, &instructions, record.headline().and_then(|figure| figure.code), cpu_name))
 }

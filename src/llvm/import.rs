@@ -9,7 +9,7 @@ use rayon::prelude::*;
 use super::export::{Entry, Quantity, SIGNATURE};
 use super::names::Opcodes;
 use crate::catalog::Form;
-use crate::record::{Clock, Cpu, Cycles, Kind, Mode, Quality, Record, Run, Status, yaml};
+use crate::record::{Clock, Conditions, Cpu, Cycles, Kind, Mode, Quality, Record, Release, Status, yaml};
 use crate::text::{Source, counted};
 
 pub fn is_exegesis_file(source: &Source) -> bool {
@@ -34,13 +34,14 @@ fn record(entry: &Entry, opcodes: &Opcodes) -> Result<Record, String> {
     };
     let form = own.map(|(form, _)| form).or_else(|| opcodes.form_of_key(entry.key.instructions.first()?));
     let form = form.ok_or_else(|| format!("no form is called {} in this LLVM", names.first().unwrap_or(&"nothing")))?;
-    let run = Run {
+    let conditions = Conditions {
         cpu: Cpu { name: entry.cpu_name.clone(), ..Cpu::default() },
         clock: Clock::Perf,
         aggregate: None,
+        release: Release::FIRST,
         seed: 0,
     };
-    let record = run.record(form.id(), form.to_string(), form.isa(), mode);
+    let record = conditions.record(form.id(), form.to_string(), form.isa(), mode);
     let Some(measurement) = entry.measurements.first().filter(|_| entry.error.is_empty()) else {
         return Ok(record.without_figure(Status::Skipped, format!("llvm-exegesis: {}", entry.error)));
     };
@@ -67,8 +68,8 @@ pub fn import(source: &Source, opcodes: &Opcodes) -> Result<(Vec<Record>, Option
             // It may time one opcode through several operands. The slowest exact one stands for it.
             Ok((Some(form), record)) => {
                 let rank = |record: &Record| (record.kind == Some(Kind::Exact), record.cycles);
-                if records.get(&(form, record.mode)).is_none_or(|known| rank(&record) > rank(known)) {
-                    records.insert((form, record.mode), record);
+                if records.get(&(form, record.mode())).is_none_or(|known| rank(&record) > rank(known)) {
+                    records.insert((form, record.mode()), record);
                 }
             }
             Ok((None, _)) => {}

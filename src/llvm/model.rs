@@ -10,7 +10,7 @@ use serde::Deserialize;
 use super::TRIPLE;
 use super::names::{self, MARKER, McInst};
 use super::tools::{Llvm, Tool};
-use crate::catalog::{Form, Slot};
+use crate::catalog::{Field, Form};
 use crate::record::Record;
 
 #[derive(Clone, Debug, PartialEq)]
@@ -70,7 +70,7 @@ fn batch<'a>(lines: impl Iterator<Item = &'a str>) -> String {
 /// form becomes VEX unless told not to. So each line is assembled again, and dropped if it strays.
 fn faithful_lines(mc: &Tool, forms: &[Form]) -> Result<Vec<Line>> {
     let crashes_mca =
-        |form: &Form| form.slots().any(|slot| matches!(slot, Slot::Special(_, Register::FS | Register::GS)));
+        |form: &Form| form.fields().any(|field| matches!(field, Field::Special(_, Register::FS | Register::GS)));
     let named =
         names::of_forms(mc, forms)?.into_iter().zip(forms).enumerate().filter(|(_, (_, form))| !crashes_mca(form));
     let lines: Vec<Line> = named

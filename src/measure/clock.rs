@@ -6,11 +6,11 @@ use anyhow::{Context, Result, anyhow, bail};
 
 use super::failure::Failure;
 use super::gate::{Gate, known_width};
-use super::sampler::{Demand, Ruler, Sampler, Span, Timer, Tuning, trip_time};
+use super::sampler::{Core, Demand, Ruler, Sampler, Span, Tuning, trip_time};
 use super::stats::Sorted;
 use super::worker::{Gauge, Order, Run, Worker};
 use super::{Hooks, yardsticks};
-use crate::jit::{self, FloatFlags, Frame, Slot};
+use crate::jit::{self, Bay, FloatFlags, Frame};
 use crate::record::{Aggregate, Clock};
 use crate::sys::counter::{self, CounterError, Event};
 use crate::sys::cpuid::Identity;
@@ -74,8 +74,8 @@ impl Clock {
     }
 }
 
-fn unsized_span(slot: Slot) -> Span {
-    Span { slot, copies: jit::most_copies(&yardsticks::program(slot)), trips: 1 }
+fn unsized_span(bay: Bay) -> Span {
+    Span { bay, copies: jit::most_copies(&yardsticks::program(bay)), trips: 1 }
 }
 
 /// A worker with the clock that its loops are timed by.
@@ -86,7 +86,7 @@ pub struct Station {
     pub float_flags: FloatFlags,
 }
 
-impl Timer for Station {
+impl Core for Station {
     fn time(&mut self, runs: Vec<Run>) -> Result<Vec<u64>, Failure> {
         let expected = runs.len();
         let answer = self.worker.ask(Order::Time(self.gauge, runs))?;
@@ -109,7 +109,7 @@ impl Station {
 
 /// A calibrated clock. All the threads of a run share one.
 #[derive(Debug)]
-pub struct Rig {
+pub struct Calibration {
     pub clock: Clock,
     /// Why the cycle counter is not the clock, if it was tried.
     pub no_perf: Option<String>,
@@ -125,7 +125,7 @@ pub struct Rig {
     may_change_core: bool,
 }
 
-impl Rig {
+impl Calibration {
     pub fn new(settings: Settings, cpu: &Identity, features: Features, cores: &Cores) -> Result<Self> {
         let open = |clock| Self::calibrated(clock, settings, cpu, features, cores);
         match settings.clock {
@@ -138,8 +138,8 @@ impl Rig {
             }
             Some(Clock::Tsc) => open(Clock::Tsc),
             None => open(Clock::Perf).or_else(|error| {
-                let rig = open(if counter::tsc_is_readable() { Clock::Tsc } else { Clock::TaskClock })?;
-                Ok(Self { no_perf: Some(format!("{error:#}")), ..rig })
+                let calibration = open(if counter::tsc_is_readable() { Clock::Tsc } else { Clock::TaskClock })?;
+                Ok(Self { no_perf: Some(format!("{error:#}")), ..calibration })
             }),
         }
     }
@@ -152,45 +152,45 @@ impl Rig {
             _ => None,
         };
 
-        let mut rig = Self {
+        let mut calibration = Self {
             clock,
             no_perf: None,
             distrust: None,
             features,
             gate: Gate::new(known_width(cpu, features, core_type)),
-            ruler: Ruler { span: unsized_span(Slot::Ruler), cycles: 1.0 },
-            canary: unsized_span(Slot::Canary),
+            ruler: Ruler { span: unsized_span(Bay::Ruler), cycles: 1.0 },
+            canary: unsized_span(Bay::Canary),
             // The user's limit is for the user's code.
             settings: Settings { timeout: Duration::from_secs(30), ..settings },
             pmu,
             may_change_core: cores.hybrid.is_none() && yardsticks::may_be_hybrid(cpu),
         };
-        let mut station = rig.station(*cores.cpus.first().context("no CPU is available")?)?;
-        rig.distrust =
+        let mut station = calibration.station(*cores.cpus.first().context("no CPU is available")?)?;
+        calibration.distrust =
             Some("the CPU is emulated by QEMU".into()).filter(|_| cpu.hypervisor.as_deref() == Some("TCGTCGTCGTCG"));
         // A burst of noise can spoil one calibration. An emulator spoils them all.
-        let attempts = 0..if rig.distrust.is_some() { 0 } else { 30 };
+        let attempts = 0..if calibration.distrust.is_some() { 0 } else { 30 };
         for attempt in attempts {
             std::thread::sleep(Duration::from_millis(attempt));
-            rig.distrust = rig.calibrate(&mut station).map_err(Failure::fatal)?;
-            if rig.distrust.is_none() {
+            calibration.distrust = calibration.calibrate(&mut station).map_err(Failure::fatal)?;
+            if calibration.distrust.is_none() {
                 break;
             }
         }
-        match (clock, &rig.distrust) {
+        match (clock, &calibration.distrust) {
             (Clock::Perf, Some(why)) => {
                 Err(CounterError::Other(format!("the counter does not count cycles: {why}")).into())
             }
-            _ => Ok(Self { settings, ..rig }),
+            _ => Ok(Self { settings, ..calibration }),
         }
     }
 
     /// Sizes the ruler and the canary, and finds the ruler's length. Says why, if they make no sense.
     fn calibrate(&mut self, station: &mut Station) -> Result<Option<String>, Failure> {
         let tuning = self.tuning();
-        let mut spans = [unsized_span(Slot::Unit), self.ruler.span, self.canary];
+        let mut spans = [unsized_span(Bay::Unit), self.ruler.span, self.canary];
         for span in &mut spans {
-            *span = Span::sized(span.slot, span.copies, trip_time(station, span.slot, tuning)?, tuning);
+            *span = Span::sized(span.bay, span.copies, trip_time(station, span.bay, tuning)?, tuning);
         }
         let mut passes = [Vec::new(), Vec::new(), Vec::new()];
         for rounds in [3, 15] {
@@ -198,12 +198,8 @@ impl Rig {
             for (number, span) in spans.iter_mut().enumerate() {
                 passes[number] = readings.chunks(2).skip(number).step_by(3).map(|pair| span.per_pass(pair)).collect();
                 let pass = Sorted::new(passes[number].iter().copied()).map_or(0.0, |sorted| sorted.median());
-                *span = Span::sized(
-                    span.slot,
-                    span.copies,
-                    (pass * span.copies as f64).max(tuning.sample / 4096.0),
-                    tuning,
-                );
+                *span =
+                    Span::sized(span.bay, span.copies, (pass * span.copies as f64).max(tuning.sample / 4096.0), tuning);
             }
         }
         let in_adds = |number: usize| {
@@ -234,13 +230,13 @@ impl Rig {
         self.clock.demand(self.settings).aggregate
     }
 
-    pub(super) fn frame(&self, slot: Slot, copies: usize) -> Frame<'static> {
-        Frame { slot, features: self.features, stamps: self.clock == Clock::Tsc, copies, dumps: &[] }
+    pub(super) fn frame(&self, bay: Bay, copies: usize) -> Frame<'static> {
+        Frame { bay, features: self.features, stamps: self.clock == Clock::Tsc, copies, dumps: &[] }
     }
 
-    fn load(&self, worker: &mut Worker, slot: Slot) -> Result<()> {
-        let frame = self.frame(slot, unsized_span(slot).copies);
-        worker.queue(Order::Load(slot, jit::compile(&yardsticks::program(slot), frame)?));
+    fn load(&self, worker: &mut Worker, bay: Bay) -> Result<()> {
+        let frame = self.frame(bay, unsized_span(bay).copies);
+        worker.queue(Order::Load(bay, jit::compile(&yardsticks::program(bay), frame)?));
         Ok(())
     }
 
@@ -248,27 +244,24 @@ impl Rig {
     pub(super) fn station(&self, cpu: CpuId) -> Result<Station> {
         let mut worker = Worker::spawn(cpu, self.pmu, self.settings.timeout)?;
         let wide = [32, 64].into_iter().filter_map(|bytes| yardsticks::wide_ruler(bytes, self.features));
-        [Slot::Ruler, Slot::Canary, Slot::Unit]
-            .into_iter()
-            .chain(wide)
-            .try_for_each(|slot| self.load(&mut worker, slot))?;
+        [Bay::Ruler, Bay::Canary, Bay::Unit].into_iter().chain(wide).try_for_each(|bay| self.load(&mut worker, bay))?;
         Ok(Station { worker, gauge: self.clock.gauge(), since: Instant::now(), float_flags: FloatFlags::default() })
     }
 
     /// For a subject whose widest operand has this many bytes.
     pub(super) fn sampler<'a>(&'a self, hooks: Option<&'a dyn Hooks>, operand_bytes: usize) -> Sampler<'a> {
         // What the checks look for is no subtle effect, so half a sample shows it.
-        let check = |(slot, cycles): (Slot, f64)| {
-            let (ruler, span) = (self.ruler.span, unsized_span(slot));
+        let check = |(bay, cycles): (Bay, f64)| {
+            let (ruler, span) = (self.ruler.span, unsized_span(bay));
             let passes = (ruler.trips * ruler.copies as u64) as f64 * self.ruler.cycles / cycles / 2.0;
             Ruler { span: Span { trips: (passes / span.copies as f64).ceil() as u64, ..span }, cycles }
         };
-        let wide = yardsticks::wide_ruler(operand_bytes, self.features).map(|slot| (slot, self.ruler.cycles));
+        let wide = yardsticks::wide_ruler(operand_bytes, self.features).map(|bay| (bay, self.ruler.cycles));
         Sampler {
             tuning: self.tuning(),
             demand: self.clock.demand(self.settings),
             ruler: (self.clock != Clock::Perf).then_some(self.ruler),
-            checks: wide.into_iter().chain(self.may_change_core.then_some((Slot::Unit, 1.0))).map(check).collect(),
+            checks: wide.into_iter().chain(self.may_change_core.then_some((Bay::Unit, 1.0))).map(check).collect(),
             canary: self.canary,
             gate: &self.gate,
             hooks,

@@ -4,27 +4,27 @@ use anyhow::Result;
 use iced_x86::Register;
 
 use super::Hooks;
-use super::clock::{Rig, Station};
+use super::clock::{Calibration, Station};
 use super::failure::{Failure, Fault};
-use super::sampler::{Span, Timer, Timing, trip_time};
+use super::sampler::{Core, Span, Timing, trip_time};
 use super::stats::Sorted;
 use super::worker::{Gauge, Order, Run};
-use crate::jit::{self, Frame, Image, Slot};
+use crate::jit::{self, Bay, Frame, Image};
 use crate::sys::counter::Event;
 use crate::sys::topology::CpuId;
 use crate::x86::{Program, Sandbox};
 
 /// Generated code shares one worker, which is replaced when it dies. A user's code gets its own.
 pub struct Meter<'a> {
-    pub rig: &'a Rig,
+    pub calibration: &'a Calibration,
     cpu: CpuId,
     hooks: Option<&'a dyn Hooks>,
     shared: Option<Station>,
 }
 
 /// A program loaded in a worker.
-pub struct Probe<'a> {
-    rig: &'a Rig,
+pub struct Loaded<'a> {
+    calibration: &'a Calibration,
     hooks: Option<&'a dyn Hooks>,
     program: &'a Program,
     station: Station,
@@ -35,7 +35,7 @@ pub struct Probe<'a> {
 fn furnish(station: &mut Station, program: &Program, sandbox: &Sandbox) {
     let blocks = sandbox.blocks.iter().cloned().map(Order::Map);
     let sections = sandbox.sections.iter().cloned().map(Order::MapCode);
-    let start = sandbox.address.unwrap_or(Slot::Subject.code_address());
+    let start = sandbox.address.unwrap_or(Bay::Subject.code_address());
     let code = start..start + jit::largest_image(program);
     let rest = [
         sandbox.address.map(|_| Order::ReserveCode(code.clone())),
@@ -45,8 +45,8 @@ fn furnish(station: &mut Station, program: &Program, sandbox: &Sandbox) {
 }
 
 impl<'a> Meter<'a> {
-    pub fn new(rig: &'a Rig, cpu: CpuId, hooks: Option<&'a dyn Hooks>) -> Self {
-        Self { rig, cpu, hooks, shared: None }
+    pub fn new(calibration: &'a Calibration, cpu: CpuId, hooks: Option<&'a dyn Hooks>) -> Self {
+        Self { calibration, cpu, hooks, shared: None }
     }
 
     pub fn cpu(&self) -> CpuId {
@@ -59,28 +59,28 @@ impl<'a> Meter<'a> {
     }
 
     fn shared_station(&mut self) -> Result<Station> {
-        self.shared.take().map_or_else(|| self.rig.station(self.cpu), Ok)
+        self.shared.take().map_or_else(|| self.calibration.station(self.cpu), Ok)
     }
 
     /// Readies a worker for `program`.
-    pub fn probe<'p>(&mut self, program: &'p Program) -> Result<Probe<'p>>
+    pub fn load<'p>(&mut self, program: &'p Program) -> Result<Loaded<'p>>
     where
         'a: 'p,
     {
         let mut station = match &program.sandbox {
-            Some(_) => self.rig.station(self.cpu)?,
+            Some(_) => self.calibration.station(self.cpu)?,
             None => self.shared_station()?,
         };
         program.sandbox.iter().for_each(|sandbox| furnish(&mut station, program, sandbox));
-        let span = Span { slot: Slot::Subject, copies: 1, trips: 1 };
-        Ok(Probe { rig: self.rig, hooks: self.hooks, program, station, image: None, span })
+        let span = Span { bay: Bay::Subject, copies: 1, trips: 1 };
+        Ok(Loaded { calibration: self.calibration, hooks: self.hooks, program, station, image: None, span })
     }
 
     pub fn time(&mut self, program: &Program) -> Result<Timing, Failure> {
-        let mut probe = self.probe(program)?;
-        let timing = probe.time()?;
+        let mut loaded = self.load(program)?;
+        let timing = loaded.time()?;
         if program.sandbox.is_none() {
-            self.shared = Some(probe.station);
+            self.shared = Some(loaded.station);
         }
         Ok(timing)
     }
@@ -89,21 +89,21 @@ impl<'a> Meter<'a> {
     pub fn quiet_share(&mut self, rounds: usize) -> Result<f64> {
         let mut station = self.shared_station()?;
         let seen = self
-            .rig
+            .calibration
             .sampler(None, 0)
-            .rounds(&mut station, self.rig.ruler.span, rounds, false)
+            .rounds(&mut station, self.calibration.ruler.span, rounds, false)
             .map_err(Failure::fatal)?;
         self.shared = Some(station);
-        let limit = self.rig.gate.limit();
+        let limit = self.calibration.gate.limit();
         Ok(seen.iter().filter(|round| round.is_quiet(limit)).count() as f64 / rounds as f64)
     }
 }
 
-impl Probe<'_> {
-    fn load(&mut self, copies: usize, dumps: &[Register]) -> Result<(), Failure> {
-        let image = jit::compile(self.program, Frame { dumps, ..self.rig.frame(Slot::Subject, copies) });
+impl Loaded<'_> {
+    fn compile(&mut self, copies: usize, dumps: &[Register]) -> Result<(), Failure> {
+        let image = jit::compile(self.program, Frame { dumps, ..self.calibration.frame(Bay::Subject, copies) });
         let image = image.map_err(|error| Failure::Code(Fault { what: format!("{error:#}"), at: None }))?;
-        self.station.worker.queue(Order::Load(Slot::Subject, image.clone()));
+        self.station.worker.queue(Order::Load(Bay::Subject, image.clone()));
         (self.image, self.span.copies) = (Some(image), copies);
         Ok(())
     }
@@ -120,8 +120,8 @@ impl Probe<'_> {
 
     /// Runs one pass, and gives each of `registers` as 64 bytes.
     pub fn single_pass(&mut self, registers: &[Register]) -> Result<Vec<Vec<u8>>, Failure> {
-        self.load(1, registers)?;
-        let ran = self.station.time(vec![Run { slot: Slot::Subject, trips: 1 }]);
+        self.compile(1, registers)?;
+        let ran = self.station.time(vec![Run { bay: Bay::Subject, trips: 1 }]);
         self.located(ran)?;
         (0..registers.len()).map(|number| self.read(jit::dump_address(number), 64)).collect()
     }
@@ -138,15 +138,15 @@ impl Probe<'_> {
     }
 
     fn size_and_sample(&mut self) -> Result<Timing, Failure> {
-        let tuning = self.rig.tuning();
+        let tuning = self.calibration.tuning();
         let most = jit::most_copies(self.program);
         let fitting = |per_pass: f64| ((4.0 * tuning.sample / per_pass).ceil() as usize).clamp(1, most);
         let (mut copies, mut per_trip) = (most, None);
         // A user's pass may take any time at all, so one is tried before hundreds are.
         if self.program.sandbox.is_some() {
-            self.load(1, &[])?;
+            self.compile(1, &[])?;
             let mut run =
-                |trips| self.station.time(vec![Run { slot: Slot::Subject, trips }]).map(|counts| counts[0] as f64);
+                |trips| self.station.time(vec![Run { bay: Bay::Subject, trips }]).map(|counts| counts[0] as f64);
             let mut pass = run(1)?.min(run(1)?);
             if pass > 100.0 * tuning.sample && !self.program.setup.bytes.is_empty() {
                 // A perf event counts the set-up section too, until a difference cancels it.
@@ -158,19 +158,19 @@ impl Probe<'_> {
             }
         }
         let per_trip = loop {
-            self.load(copies, &[])?;
-            let per_trip = per_trip.map_or_else(|| trip_time(&mut self.station, Slot::Subject, tuning), Ok)?;
+            self.compile(copies, &[])?;
+            let per_trip = per_trip.map_or_else(|| trip_time(&mut self.station, Bay::Subject, tuning), Ok)?;
             match fitting(per_trip / copies as f64) {
                 fewer if fewer * 2 <= copies => copies = fewer,
                 _ => break per_trip,
             }
         };
-        let mut sampler = self.rig.sampler(self.hooks, self.program.widest_operand());
-        if let instructions @ 1.. = self.rig.settings.min_instructions {
+        let mut sampler = self.calibration.sampler(self.hooks, self.program.widest_operand());
+        if let instructions @ 1.. = self.calibration.settings.min_instructions {
             let per_instruction = per_trip / (copies * self.program.body.instructions().len()) as f64;
             sampler.tuning.sample = tuning.sample.max(per_instruction * instructions as f64);
         }
-        self.span = Span::sized(Slot::Subject, copies, per_trip, sampler.tuning);
+        self.span = Span::sized(Bay::Subject, copies, per_trip, sampler.tuning);
         sampler.sample(&mut self.station, &mut self.span, per_trip)
     }
 
@@ -188,7 +188,7 @@ impl Probe<'_> {
 
     /// The length of a cycle at the present frequency.
     pub fn nanoseconds_per_cycle(&mut self) -> Result<f64, Failure> {
-        let ruler = self.rig.ruler;
+        let ruler = self.calibration.ruler;
         Ok(self.per_pass(Gauge::Nanoseconds, Span { trips: ruler.span.trips * 4, ..ruler.span }, 7)? / ruler.cycles)
     }
 }

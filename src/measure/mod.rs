@@ -9,9 +9,9 @@ mod stats;
 mod worker;
 mod yardsticks;
 
-pub use clock::{Rig, Settings};
+pub use clock::{Calibration, Settings};
 pub use failure::{Failure, Fault};
-pub use meter::{Meter, Probe};
+pub use meter::{Loaded, Meter};
 pub use sampler::Timing;
 
 /// Code to run round each sample, outside the timed window.

@@ -18,11 +18,11 @@ use super::failure::Failure;
 use super::gate::Gate;
 use super::stats::Sorted;
 use super::worker::Run;
-use crate::jit::{FloatFlags, Slot};
+use crate::jit::{Bay, FloatFlags};
 use crate::record::{Aggregate, Quality, Stop};
 
 /// Runs loops and reads a clock. Tests script one.
-pub trait Timer {
+pub trait Core {
     fn time(&mut self, runs: Vec<Run>) -> Result<Vec<u64>, Failure>;
     /// The wall time since the subject was loaded.
     fn spent(&self) -> Duration;
@@ -46,14 +46,14 @@ pub struct Tuning {
 /// A loaded loop, sized so that N trips take one sample's time.
 #[derive(Clone, Copy, Debug)]
 pub struct Span {
-    pub slot: Slot,
+    pub bay: Bay,
     pub copies: usize,
     pub trips: u64,
 }
 
 impl Span {
     pub fn runs(self) -> [Run; 2] {
-        [1, 2].map(|times| Run { slot: self.slot, trips: self.trips * times })
+        [1, 2].map(|times| Run { bay: self.bay, trips: self.trips * times })
     }
 
     /// The clock's units for one pass, from the readings of [`Span::runs`].
@@ -61,14 +61,14 @@ impl Span {
         (readings[1] as f64 - readings[0] as f64) / (self.trips as f64 * self.copies as f64)
     }
 
-    pub fn sized(slot: Slot, copies: usize, per_trip: f64, tuning: Tuning) -> Self {
-        Self { slot, copies, trips: (tuning.sample / per_trip).ceil().max(1.0) as u64 }
+    pub fn sized(bay: Bay, copies: usize, per_trip: f64, tuning: Tuning) -> Self {
+        Self { bay, copies, trips: (tuning.sample / per_trip).ceil().max(1.0) as u64 }
     }
 }
 
 /// A first guess at the time of one trip.
-pub fn trip_time(timer: &mut dyn Timer, slot: Slot, tuning: Tuning) -> Result<f64, Failure> {
-    let counts = timer.time([1, 1, 3, 3].map(|trips| Run { slot, trips }).into())?;
+pub fn trip_time(core: &mut dyn Core, bay: Bay, tuning: Tuning) -> Result<f64, Failure> {
+    let counts = core.time([1, 1, 3, 3].map(|trips| Run { bay, trips }).into())?;
     let (one, three) = (counts[0].min(counts[1]) as f64, counts[2].min(counts[3]) as f64);
     Ok(((three - one) / 2.0).min(one).max(tuning.sample / 128.0))
 }
@@ -144,23 +144,17 @@ const GROWTH: u64 = 4;
 
 impl Sampler<'_> {
     /// Runs `count` rounds in one go.
-    pub fn rounds(
-        &self,
-        timer: &mut dyn Timer,
-        subject: Span,
-        count: usize,
-        warm: bool,
-    ) -> Result<Vec<Round>, Failure> {
+    pub fn rounds(&self, core: &mut dyn Core, subject: Span, count: usize, warm: bool) -> Result<Vec<Round>, Failure> {
         let rulers = self.ruler.iter().chain(&self.checks).map(|ruler| ruler.span);
         let references: Vec<Run> = [self.canary].into_iter().chain(rulers).flat_map(Span::runs).collect();
         // The first run of a loop finds the micro-op cache cold. If that were the short run, the
         // difference would come out too small.
-        let lead_in = warm.then_some(Run { slot: subject.slot, trips: subject.trips.min(2) });
+        let lead_in = warm.then_some(Run { bay: subject.bay, trips: subject.trips.min(2) });
         let turn: Vec<Run> = lead_in.into_iter().chain(subject.runs()).chain(references.iter().copied()).collect();
         let mut runs: Vec<Run> = references.iter().step_by(2).copied().collect();
         let warm_up = runs.len();
         runs.extend(references.iter().chain(&turn.repeat(count)));
-        let readings = timer.time(runs)?;
+        let readings = core.time(runs)?;
 
         let reference = |readings: &[u64]| {
             let length = |ruler: Ruler, readings| ruler.span.per_pass(readings) / ruler.cycles;
@@ -203,62 +197,62 @@ impl Sampler<'_> {
     /// The first rounds, taken again with another number of trips if the guess was far off.
     fn first_rounds(
         &self,
-        timer: &mut dyn Timer,
+        core: &mut dyn Core,
         subject: &mut Span,
         count: usize,
         warm: bool,
     ) -> Result<Vec<Round>, Failure> {
         for _ in 0..3 {
-            let rounds = self.batch(timer, *subject, count, warm)?;
+            let rounds = self.batch(core, *subject, count, warm)?;
             let lengths = Sorted::new(rounds.iter().map(|round| round.readings[1] as f64 - round.readings[0] as f64));
             let length = lengths.map_or(0.0, |lengths| lengths.median()).max(self.tuning.sample / 32.0);
             if length >= 0.6 * self.tuning.sample && (length <= 4.0 * self.tuning.sample || subject.trips == 1) {
                 return Ok(rounds);
             }
-            *subject = Span::sized(subject.slot, subject.copies, length / subject.trips as f64, self.tuning);
+            *subject = Span::sized(subject.bay, subject.copies, length / subject.trips as f64, self.tuning);
         }
-        self.batch(timer, *subject, count, warm)
+        self.batch(core, *subject, count, warm)
     }
 
     /// Throttling passes by itself, so it is waited out rather than reported as a busy core.
     fn calibrated_rounds(
         &self,
-        timer: &mut dyn Timer,
+        core: &mut dyn Core,
         subject: Span,
         count: usize,
         warm: bool,
     ) -> Result<Vec<Round>, Failure> {
-        let (mut rounds, started) = (Vec::new(), timer.spent());
+        let (mut rounds, started) = (Vec::new(), core.spent());
         while rounds.len() < count {
-            let mut more = self.rounds(timer, subject, count - rounds.len(), warm)?;
-            more.retain(|round| !round.off_scale || timer.spent() - started > LONGEST_THROTTLE);
+            let mut more = self.rounds(core, subject, count - rounds.len(), warm)?;
+            more.retain(|round| !round.off_scale || core.spent() - started > LONGEST_THROTTLE);
             rounds.extend(more);
         }
         Ok(rounds)
     }
 
-    fn batch(&self, timer: &mut dyn Timer, subject: Span, count: usize, warm: bool) -> Result<Vec<Round>, Failure> {
-        let Some(hooks) = self.hooks else { return self.calibrated_rounds(timer, subject, count, warm) };
+    fn batch(&self, core: &mut dyn Core, subject: Span, count: usize, warm: bool) -> Result<Vec<Round>, Failure> {
+        let Some(hooks) = self.hooks else { return self.calibrated_rounds(core, subject, count, warm) };
         let mut rounds = Vec::new();
         for _ in 0..count {
             hooks.before_sample()?;
-            rounds.extend(self.calibrated_rounds(timer, subject, 1, warm)?);
+            rounds.extend(self.calibrated_rounds(core, subject, 1, warm)?);
             hooks.after_sample()?;
         }
         Ok(rounds)
     }
 
     /// Samples until the estimate settles or a budget ends. `subject` is resized if need be.
-    pub fn sample(&self, timer: &mut dyn Timer, subject: &mut Span, per_trip: f64) -> Result<Timing, Failure> {
+    pub fn sample(&self, core: &mut dyn Core, subject: &mut Span, per_trip: f64) -> Result<Timing, Failure> {
         let wanted = self.demand.repeat.unwrap_or(self.tuning.samples);
         let is_long = per_trip > 100.0 * self.tuning.sample;
         let largest = if is_long { 1 } else { LARGEST_BATCH };
-        let mut rounds = self.first_rounds(timer, subject, (wanted + wanted / 8).min(largest), !is_long)?;
+        let mut rounds = self.first_rounds(core, subject, (wanted + wanted / 8).min(largest), !is_long)?;
         let mut may_grow = !is_long && self.demand.min_time.is_zero();
         let stop = loop {
             let limit = self.gate.limit();
             let quiet = rounds.iter().filter(|round| round.is_quiet(limit)).count();
-            let has_run_long_enough = timer.spent() >= self.demand.min_time;
+            let has_run_long_enough = core.spent() >= self.demand.min_time;
             if quiet >= wanted && has_run_long_enough {
                 if self.demand.repeat.is_some() {
                     break Stop::RepeatCount;
@@ -273,11 +267,11 @@ impl Sampler<'_> {
                     // Some loops, such as a store and its reload, vary from pass to pass. More
                     // samples would show the same spread, but longer ones average it out.
                     subject.trips *= GROWTH;
-                    rounds = self.batch(timer, *subject, (wanted + 1).min(largest), true)?;
+                    rounds = self.batch(core, *subject, (wanted + 1).min(largest), true)?;
                     continue;
                 }
             }
-            if timer.spent() >= self.demand.time_budget.max(self.demand.min_time) {
+            if core.spent() >= self.demand.time_budget.max(self.demand.min_time) {
                 break Stop::TimeBudget;
             } else if has_run_long_enough && rounds.len() >= wanted && quiet * self.tuning.effort < rounds.len() {
                 break Stop::Busy;
@@ -289,7 +283,7 @@ impl Sampler<'_> {
                 0 => wanted,
                 missing => 2 * missing + 1,
             };
-            rounds.extend(self.batch(timer, *subject, more.min(largest), !is_long)?);
+            rounds.extend(self.batch(core, *subject, more.min(largest), !is_long)?);
         };
         Ok(self.conclude(*subject, rounds, wanted, stop))
     }

@@ -26,18 +26,18 @@ struct Scripted<F> {
     ticks: f64,
 }
 
-impl<F: Fn(usize) -> Weather> Timer for Scripted<F> {
+impl<F: Fn(usize) -> Weather> Core for Scripted<F> {
     fn time(&mut self, runs: Vec<Run>) -> Result<Vec<u64>, Failure> {
         let mut read = |run: Run| {
             let weather = (self.weather)(self.runs);
-            let pass = match (run.slot, weather.shared) {
-                (Slot::Subject, _) if weather.throttled => 4.5 * weather.subject,
-                (Slot::YmmRuler | Slot::ZmmRuler, _) if weather.throttled => 4.5,
-                (Slot::Ruler | Slot::YmmRuler | Slot::ZmmRuler, _) => 3.0,
-                (Slot::Unit, _) => 1.0,
-                (Slot::Canary, shared) => QUIET_NOP * if shared { 2.0 } else { 1.0 },
+            let pass = match (run.bay, weather.shared) {
+                (Bay::Subject, _) if weather.throttled => 4.5 * weather.subject,
+                (Bay::YmmRuler | Bay::ZmmRuler, _) if weather.throttled => 4.5,
+                (Bay::Ruler | Bay::YmmRuler | Bay::ZmmRuler, _) => 3.0,
+                (Bay::Unit, _) => 1.0,
+                (Bay::Canary, shared) => QUIET_NOP * if shared { 2.0 } else { 1.0 },
                 // As on real cores, sharing can make a loop read low.
-                (Slot::Subject, shared) => weather.subject * if shared { 0.9 } else { 1.0 },
+                (Bay::Subject, shared) => weather.subject * if shared { 0.9 } else { 1.0 },
             };
             let ticks =
                 (90.0 + pass * (run.trips as usize * COPIES) as f64) * weather.ticks_per_cycle + weather.interrupt;
@@ -66,16 +66,16 @@ fn measure(
             min_time: Duration::ZERO,
             time_budget: Duration::from_secs(1),
         },
-        ruler: Some(Ruler { span: Span { slot: Slot::Ruler, copies: COPIES, trips: 16 }, cycles: 3.0 }),
+        ruler: Some(Ruler { span: Span { bay: Bay::Ruler, copies: COPIES, trips: 16 }, cycles: 3.0 }),
         checks: Vec::new(),
-        canary: Span { slot: Slot::Canary, copies: COPIES, trips: 200 },
+        canary: Span { bay: Bay::Canary, copies: COPIES, trips: 200 },
         gate: &gate,
         hooks,
     };
     change(&mut sampler);
-    let mut timer = Scripted { weather, runs: 0, ticks: 0.0 };
-    let per_trip = trip_time(&mut timer, Slot::Subject, TUNING)?;
-    sampler.sample(&mut timer, &mut Span::sized(Slot::Subject, COPIES, per_trip, TUNING), per_trip)
+    let mut core = Scripted { weather, runs: 0, ticks: 0.0 };
+    let per_trip = trip_time(&mut core, Bay::Subject, TUNING)?;
+    sampler.sample(&mut core, &mut Span::sized(Bay::Subject, COPIES, per_trip, TUNING), per_trip)
 }
 
 fn plain(weather: impl Fn(usize) -> Weather) -> Timing {
@@ -121,7 +121,7 @@ fn samples_that_disagree_on_a_quiet_core_are_unstable() {
 #[test]
 fn throttling_of_wide_vectors_is_waited_out_and_never_called_quiet() {
     let wide = |sampler: &mut Sampler| {
-        sampler.checks = vec![Ruler { span: Span { slot: Slot::ZmmRuler, copies: COPIES, trips: 8 }, cycles: 3.0 }]
+        sampler.checks = vec![Ruler { span: Span { bay: Bay::ZmmRuler, copies: COPIES, trips: 8 }, cycles: 3.0 }]
     };
     assert_true_and_quiet(measure(wide, None, |run| Weather { throttled: run < 400, ..CALM }).unwrap());
     assert_eq!(measure(wide, None, |_| Weather { throttled: true, ..CALM }).unwrap().quality, Quality::Busy);
@@ -131,7 +131,7 @@ fn throttling_of_wide_vectors_is_waited_out_and_never_called_quiet() {
 fn a_core_whose_multiply_is_not_the_calibrated_one_is_never_quiet() {
     let other_core = |sampler: &mut Sampler| {
         sampler.ruler = sampler.ruler.map(|ruler| Ruler { cycles: 2.0, ..ruler });
-        sampler.checks = vec![Ruler { span: Span { slot: Slot::Unit, copies: COPIES, trips: 24 }, cycles: 1.0 }];
+        sampler.checks = vec![Ruler { span: Span { bay: Bay::Unit, copies: COPIES, trips: 24 }, cycles: 1.0 }];
     };
     assert_eq!(measure(other_core, None, |_| CALM).unwrap().quality, Quality::Busy);
 }

@@ -10,7 +10,7 @@ use anyhow::{Context, Result, anyhow};
 use serde::{Deserialize, Serialize};
 
 use super::failure::{Failure, Fault};
-use crate::jit::{self, FloatFlags, Image, Slot};
+use crate::jit::{self, Bay, FloatFlags, Image};
 use crate::sys::child::{Channel, Child, Expendable};
 use crate::sys::counter::{self, CounterError, Event, Laps};
 use crate::sys::memory::{Memory, PAGE};
@@ -31,7 +31,7 @@ pub enum Gauge {
 
 #[derive(Clone, Copy, Debug, Serialize, Deserialize)]
 pub struct Run {
-    pub slot: Slot,
+    pub bay: Bay,
     pub trips: u64,
 }
 
@@ -42,7 +42,7 @@ pub enum Order {
     ReserveCode(Range<u64>),
     /// Refuse system calls from every loop and section, and from this range too.
     Confine(Range<u64>),
-    Load(Slot, Image),
+    Load(Bay, Image),
     Time(Gauge, Vec<Run>),
     Read {
         address: u64,
@@ -104,7 +104,7 @@ impl Worker {
 
 struct Server {
     memory: Memory,
-    images: [Option<Image>; Slot::COUNT],
+    images: [Option<Image>; Bay::COUNT],
     counter: Option<(Event, perf_event::Counter)>,
     pmu: Option<PmuType>,
 }
@@ -135,7 +135,7 @@ impl Server {
     fn furnish(&mut self) -> Result<()> {
         self.memory.map(&[layout::FRAMES], jit::FRAME_BYTES)?;
         self.memory.map(&[layout::DATA], PAGE)?;
-        self.memory.reserve_code(layout::CODE, Slot::CODE_BYTES)
+        self.memory.reserve_code(layout::CODE, Bay::CODE_BYTES)
     }
 
     fn obey(&mut self, order: Order) -> Result<Answer, Refusal> {
@@ -156,10 +156,10 @@ impl Server {
             }
             Order::ReserveCode(range) => memory.reserve_code(range.start, range.end - range.start).map_err(program)?,
             Order::Confine(range) => seccomp::refuse_calls_from(&[range, layout::RESERVED]).map_err(other)?,
-            Order::Load(slot, image) => {
+            Order::Load(bay, image) => {
                 memory.load_code(image.address, &image.code).map_err(other)?;
                 fill(memory, image.data_address, image.data.len(), &image.data).map_err(other)?;
-                self.images[slot as usize] = Some(image);
+                self.images[bay as usize] = Some(image);
             }
             Order::Time(gauge, runs) => answer = self.time(gauge, &runs)?,
             Order::Read { address, length } => {
@@ -182,7 +182,7 @@ impl Server {
         let mut answer = Answer { counts: Vec::with_capacity(runs.len()), ..Answer::default() };
         for run in runs {
             let image =
-                self.images[run.slot as usize].as_ref().ok_or_else(|| Refusal::Other("no loop is loaded".into()))?;
+                self.images[run.bay as usize].as_ref().ok_or_else(|| Refusal::Other("no loop is loaded".into()))?;
             for Fill { address, length, pattern } in &image.refresh {
                 fill(&mut self.memory, *address, *length, pattern)
                     .map_err(|error| Refusal::Other(error.to_string()))?;
@@ -195,7 +195,7 @@ impl Server {
                 (None, _) => Ok(started.map_or(ticks, |started| started.elapsed().as_nanos() as u64)),
             };
             answer.counts.push(count.map_err(Refusal::Counter)?);
-            if let Some(stored) = self.memory.bytes(jit::float_flags_address(run.slot), 8) {
+            if let Some(stored) = self.memory.bytes(jit::float_flags_address(run.bay), 8) {
                 answer.float_flags = answer.float_flags.with(FloatFlags::from_bytes(stored));
             }
         }

@@ -2,9 +2,9 @@
 
 use iced_x86::{CpuidFeature, Register};
 
-use crate::jit::Slot;
+use crate::jit::Bay;
 use crate::sys::cpuid::{Identity, Vendor};
-use crate::x86::{Element, Features, Program, State, Value};
+use crate::x86::{Element, Features, Program, Start, Value};
 
 /// `imul rax, rbx`, which a busy sibling thread slows far less than it slows a chain of `add`.
 const MULTIPLY: &[u8] = &[0x48, 0x0f, 0xaf, 0xc3];
@@ -15,21 +15,21 @@ const NOP: &[u8] = &[0x90];
 const YMM_WORK: &[u8] = &[0xc5, 0xf4, 0x59, 0xc1];
 const ZMM_WORK: &[u8] = &[0x62, 0xf1, 0x74, 0x48, 0x59, 0xc1];
 
-/// The loop that a slot holds.
-pub fn program(slot: Slot) -> Program {
-    let mut start = State::default();
+/// The loop that a bay holds.
+pub fn program(bay: Bay) -> Program {
+    let mut start = Start::default();
     start.set(Register::RAX, Value::integer(1));
     start.set(Register::RBX, Value::integer(1));
     let mut beside_ruler = |work: &[u8], source| {
         start.set(source, Value::splat(Element::Single, 1.0));
         [MULTIPLY, work].concat()
     };
-    let body = match slot {
-        Slot::Ruler => MULTIPLY.into(),
-        Slot::Canary => NOP.into(),
-        Slot::YmmRuler => beside_ruler(YMM_WORK, Register::YMM1),
-        Slot::ZmmRuler => beside_ruler(ZMM_WORK, Register::ZMM1),
-        Slot::Unit | Slot::Subject => ADD.into(),
+    let body = match bay {
+        Bay::Ruler => MULTIPLY.into(),
+        Bay::Canary => NOP.into(),
+        Bay::YmmRuler => beside_ruler(YMM_WORK, Register::YMM1),
+        Bay::ZmmRuler => beside_ruler(ZMM_WORK, Register::ZMM1),
+        Bay::Unit | Bay::Subject => ADD.into(),
     };
     Program::new(body, start)
 }
@@ -41,10 +41,10 @@ pub fn program(slot: Slot) -> Program {
 /// instructions is not slowed, so neither the plain ruler nor the canary sees it, and a whole batch
 /// of samples can agree that `vpaddd` takes 4.5 cycles. A fixed warm-up lost to this: the change to
 /// a narrower width comes only 0.6 ms after the last wider instruction.
-pub fn wide_ruler(operand_bytes: usize, features: Features) -> Option<Slot> {
+pub fn wide_ruler(operand_bytes: usize, features: Features) -> Option<Bay> {
     match operand_bytes {
-        64 if features.has(CpuidFeature::AVX512F) => Some(Slot::ZmmRuler),
-        32 if features.has(CpuidFeature::AVX) => Some(Slot::YmmRuler),
+        64 if features.has(CpuidFeature::AVX512F) => Some(Bay::ZmmRuler),
+        32 if features.has(CpuidFeature::AVX) => Some(Bay::YmmRuler),
         _ => None,
     }
 }

@@ -13,20 +13,21 @@ use std::path::{Path, PathBuf};
 use anyhow::{Context, Result, bail};
 use rayon::prelude::*;
 
-use super::model::{Cpu, Record};
+use super::conditions::Cpu;
+use super::model::Record;
 use super::output;
 use super::read::{LARGEST_FILE, parse_document};
-use super::words::{Mode, Quality, Status};
+use super::words::{Quality, Status};
 use super::yaml::{self, Document};
 use crate::text::Source;
 
 /// What a file has one record for.
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
-pub struct Key(String, Mode);
+pub struct Key(String, String);
 
 impl Key {
-    pub fn new(id: &str, mode: Mode) -> Self {
-        Self(id.to_lowercase(), mode)
+    pub fn new(id: &str, mode: impl std::fmt::Display) -> Self {
+        Self(id.to_lowercase(), mode.to_string())
     }
 }
 
@@ -46,7 +47,7 @@ impl Standing {
 
 impl Record {
     pub(crate) fn key(&self) -> Key {
-        Key::new(&self.id, self.mode)
+        Key::new(&self.id, self.mode_name())
     }
 
     pub(crate) fn standing(&self) -> Standing {
@@ -100,8 +101,9 @@ impl Journal {
         let documents = yaml::documents(without_torn_tail(&source));
         let survey = |document: &Document| {
             let record = parse_document(&source, document)?;
-            if !record.cpu.is_same_model(cpu) {
-                let why = format!("measured on another CPU, {}; this is {cpu}. Sweep into a new file", record.cpu);
+            if !record.conditions.cpu.is_same_model(cpu) {
+                let why =
+                    format!("measured on another CPU, {}; this is {cpu}. Sweep into a new file", record.conditions.cpu);
                 return Err(source.error(document.line, why));
             }
             Ok((record.key(), record.standing()))
@@ -194,7 +196,7 @@ mod tests {
         let busy = Record { quality: Some(Quality::Busy), ..records[0].clone() };
         fs::write(&path, yaml::document(&busy).unwrap() + &kept).unwrap();
 
-        let mut journal = Journal::resume(&path, &busy.cpu).unwrap();
+        let mut journal = Journal::resume(&path, &busy.conditions.cpu).unwrap();
         assert!(!journal.standing(&busy.key()).unwrap().is_final());
         let better = yaml::document(&records[0]).unwrap();
         journal.append(&records[0], &better).unwrap();

@@ -1,17 +1,33 @@
 //! The result format, and reading and appending it.
 
+mod case;
+mod conditions;
+mod figure;
 mod journal;
+mod keys;
+mod latency;
 mod model;
 pub mod output;
+mod ports;
 mod read;
+mod snippet;
+mod throughput;
 pub mod tuning;
+mod warning;
 mod words;
 pub mod yaml;
 
+pub use case::{AddressShape, Case, Experiment, Speed};
+pub use conditions::{Conditions, Cpu, Release};
+pub use figure::{Cycles, Figure, Loop};
 pub use journal::{Journal, Key, Standing};
-pub use model::{Candidate, Cpu, Cycles, Lanes, Loop, Parameters, Path, Record, Run, Variant};
+pub use latency::{Latency, Path};
+pub use model::{Outcome, Record};
 pub use read::{LARGEST_FILE, parse};
-pub use words::{Aggregate, Case, Clock, Effect, Kind, Mode, Quality, Status, Stop, Strategy};
+pub use snippet::{Candidate, Lanes, Parameters, Pass};
+pub use throughput::{Throughput, Variant};
+pub use warning::{Warning, WarningKind};
+pub use words::{Aggregate, Clock, Effect, Kind, Mode, Quality, Status, Stop, Strategy};
 
 #[cfg(test)]
 pub mod samples;

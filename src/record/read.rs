@@ -4,8 +4,9 @@ use anyhow::{Result, anyhow};
 use rayon::prelude::*;
 use serde::Deserialize;
 
-use super::model::{Record, Schema};
-use super::words::Status;
+use super::keys::Schema;
+use super::model::Record;
+use super::words::{Mode, Status};
 use super::yaml::{self, Document};
 use crate::text::{Line, MiB, Source};
 
@@ -15,7 +16,7 @@ const NOT_OURS: &str = "this is not an opcycles result; give a file that `opcycl
 
 fn complete(record: Record) -> Result<Record, &'static str> {
     match (record.status, record.cycles) {
-        (Status::Measured, None) => Err("a measured record has no `cycles`"),
+        (Status::Measured, None) if record.mode() != Mode::Unknown => Err("a measured record has no `cycles`"),
         _ => Ok(record),
     }
 }
@@ -98,6 +99,30 @@ mod tests {
     }
 
     #[test]
+    fn words_of_a_later_release_are_read_and_written_back() {
+        let text = yaml::document(&samples::records()[0]).unwrap();
+        let words =
+            text.replacen("  strategy: self\n", "  strategy: new_way\n  case: new_case\n  effect: new_effect\n", 1);
+        let mode = text.replace("mode: latency", "mode: energy").replace("\ncycles: 3.0", "");
+        let read = parse(&Source::new("r", words + &mode)).unwrap();
+        let written: String = read.iter().map(|record| yaml::document(record).unwrap()).collect();
+        for word in ["strategy: new_way", "case: new_case", "effect: new_effect", "mode: energy"] {
+            assert!(written.contains(word), "{word}");
+        }
+        assert_eq!(read[1].mode(), Mode::Unknown);
+    }
+
+    #[test]
+    fn only_a_warning_that_the_figure_will_not_repeat_counts_against_it() {
+        let repeats = |more: &str| {
+            let text = yaml::document(&samples::records()[0]).unwrap() + "warnings: [mind]\n" + more;
+            parse(&Source::new("r", text)).unwrap()[0].repeats()
+        };
+        assert!(repeats("warning_kinds: [throttled]\n"));
+        assert!(!repeats("warning_kinds: [off_core]\n") && !repeats(""));
+    }
+
+    #[test]
     fn a_bad_file_is_blamed_by_line() {
         let good = yaml::document(&samples::records()[0]).unwrap();
         let second = good.lines().count() + 1;
@@ -105,7 +130,7 @@ mod tests {
         assert!(refusal("name: x\n").starts_with("r.yaml:1: this is not an opcycles result"));
         let newer = refusal(&format!("{good}---\nid: [1]\nschema: 2\n"));
         assert!(newer.starts_with(&format!("r.yaml:{second}: schema 2 is newer")), "{newer}");
-        let damaged = refusal(&format!("{good}---\nschema: 1\nid: x\nmode: 7up\n"));
-        assert!(damaged.starts_with(&format!("r.yaml:{}: mode", second + 3)), "{damaged}");
+        let damaged = refusal(&format!("{good}---\nschema: 1\nid: x\nstatus: 7up\n"));
+        assert!(damaged.starts_with(&format!("r.yaml:{}: status", second + 3)), "{damaged}");
     }
 }

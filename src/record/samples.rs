@@ -1,16 +1,16 @@
 //! Made-up records for tests.
 
 use super::*;
-use crate::x86::Port;
+use crate::x86::Operand;
 
-pub fn run() -> Run {
+pub fn conditions() -> Conditions {
     let cpu = Cpu { name: "Test CPU".into(), family: 6, model: 1, ..Cpu::default() };
-    Run { cpu, clock: Clock::Tsc, aggregate: None, seed: 0 }
+    Conditions { cpu, clock: Clock::Tsc, aggregate: None, release: Release::FIRST, seed: 0 }
 }
 
 pub fn path(from: &str, to: &str, cycles: f64, kind: Kind) -> Path {
     let cycles = Cycles::new(cycles);
-    let (from, to): (Port, Port) = (from.parse().unwrap(), to.parse().unwrap());
+    let (from, to): (Operand, Operand) = (from.parse().unwrap(), to.parse().unwrap());
     Path {
         from,
         to,
@@ -34,20 +34,13 @@ pub fn path(from: &str, to: &str, cycles: f64, kind: Kind) -> Path {
 }
 
 pub fn latency(id: &str, form: &str, paths: Vec<Path>) -> Record {
-    let mut record = Record { paths, ..run().record(id.into(), form.into(), vec!["X64".into()], Mode::Latency) };
-    (record.cycles, record.kind) = record.slowest_path().map(|path| (path.cycles, path.kind)).unzip();
-    record.quality = record.paths.iter().map(|path| path.quality).max();
-    record
+    conditions().record(id.into(), form.into(), vec!["X64".into()], Mode::Latency).with_paths(paths)
 }
 
 pub fn throughput(id: &str, form: &str, cycles: f64) -> Record {
-    Record {
-        cycles: Some(Cycles::new(cycles)),
-        kind: Some(Kind::Exact),
-        quality: Some(Quality::Quiet),
-        code: Some(path("op0", "op0", cycles, Kind::Exact).code),
-        ..run().record(id.into(), form.into(), vec!["X64".into()], Mode::Throughput)
-    }
+    let outcome = Throughput { code: Some(path("op0", "op0", cycles, Kind::Exact).code), ..Throughput::default() };
+    let blank = conditions().record(id.into(), form.into(), vec!["X64".into()], Mode::Throughput);
+    blank.with_figure(Cycles::new(cycles), Kind::Exact, Quality::Quiet, Outcome::Throughput(outcome))
 }
 
 pub fn records() -> Vec<Record> {
@@ -65,7 +58,7 @@ pub fn records() -> Vec<Record> {
                 Path { quality: Quality::Busy, ..path("mem", "rdx", 9.5, AtMost) },
             ],
         ),
-        run()
+        conditions()
             .record("Nopd.reg".into(), "nop".into(), vec![], Mode::Latency)
             .without_figure(Status::NoPath, "it has no output"),
         throughput("Imul_r64_rm64.reg", "imul r64, r64", 1.0),

@@ -9,8 +9,9 @@ use clap::ValueEnum;
 use csv::{ReaderBuilder, StringRecord, Trim, Writer};
 use strum::{Display, EnumIter, IntoEnumIterator};
 
-use super::model::{Cycles, Parameters};
+use super::figure::Cycles;
 use super::output;
+use super::snippet::Parameters;
 use super::words::{Clock, Quality};
 use crate::text::{Line, MiB, Source, inert, joined};
 

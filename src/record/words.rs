@@ -1,7 +1,9 @@
-//! The closed vocabularies of a record.
+//! The vocabularies of a record.
 
+use std::collections::BTreeSet;
 use std::fmt;
 use std::marker::PhantomData;
+use std::sync::Mutex;
 
 use clap::ValueEnum;
 use serde::de::{Error, Unexpected, Visitor};
@@ -28,6 +30,11 @@ words! {
         Throughput,
         /// Cycles for one pass over a user's code.
         Snippet,
+        /// The rename slots and the execution ports that an instruction takes.
+        Ports,
+        /// A mode of a later release.
+        #[value(skip)]
+        Unknown,
     }
 
     /// Whether a record has a figure.
@@ -60,28 +67,68 @@ words! {
         Busy,
     }
 
+    pub enum Aggregate {
+        Min,
+        Median,
+        Mean,
+        Max,
+    }
+}
+
+/// A word that a later release may have written. It is kept, so that it can be written back.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub struct Foreign(&'static str);
+
+impl From<&str> for Foreign {
+    fn from(word: &str) -> Self {
+        static SEEN: Mutex<BTreeSet<&str>> = Mutex::new(BTreeSet::new());
+        let mut seen = SEEN.lock().expect("no holder panics");
+        let kept = seen.get(word).copied().unwrap_or_else(|| word.to_owned().leak());
+        seen.insert(kept);
+        Self(kept)
+    }
+}
+
+impl fmt::Display for Foreign {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        self.0.fmt(f)
+    }
+}
+
+/// Vocabularies that a later release may add to. Each gets a variant `Unknown`.
+macro_rules! open_words {
+    ($($(#[$about:meta])* pub enum $name:ident { $($variants:tt)* })*) => {$(
+        $(#[$about])*
+        #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, strum::Display, strum::EnumString)]
+        #[strum(serialize_all = "snake_case")]
+        pub enum $name {
+            $($variants)*
+            #[strum(default)]
+            Unknown($crate::record::words::Foreign),
+        }
+
+        impl serde::Serialize for $name {
+            fn serialize<S: serde::Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+                serializer.collect_str(self)
+            }
+        }
+
+        impl<'de> serde::Deserialize<'de> for $name {
+            fn deserialize<D: serde::Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+                <String as serde::Deserialize>::deserialize(deserializer)?.to_lowercase().parse().map_err(serde::de::Error::custom)
+            }
+        }
+    )*};
+}
+
+pub(super) use open_words;
+
+open_words! {
     pub enum Strategy {
-        #[serde(rename = "self")]
         #[strum(serialize = "self")]
-        #[value(name = "self")]
         Alias,
         Swap,
         Partner,
-    }
-
-    /// A variant of a path, or of a throughput.
-    pub enum Case {
-        Slow,
-        Fast,
-        /// `lea` with a base and a displacement.
-        Displacement,
-        /// `lea` with a scaled index.
-        Scaled,
-        /// `lea` with a base, a scaled index and a displacement.
-        Complex,
-        SameRegister,
-        FalseDependency,
-        Spaced,
     }
 
     /// Something that the core was seen to do to a path.
@@ -99,20 +146,6 @@ words! {
         SampleBudget,
         TimeBudget,
         Busy,
-    }
-
-    pub enum Aggregate {
-        Min,
-        Median,
-        Mean,
-        Max,
-    }
-}
-
-impl Case {
-    /// Whether it probes the core rather than the instruction, and so never stands for the form.
-    pub fn is_experiment(self) -> bool {
-        matches!(self, Self::SameRegister | Self::FalseDependency | Self::Spaced)
     }
 }
 
@@ -151,4 +184,4 @@ macro_rules! read_in_any_case {
     )*};
 }
 
-read_in_any_case!(Mode, Status, Kind, Quality, Strategy, Case, Effect, Stop, Aggregate, Clock);
+read_in_any_case!(Mode, Status, Kind, Quality, Aggregate, Clock);

@@ -9,9 +9,9 @@ use serde_json::Value;
 
 use super::{Canvas, Format, unsupported};
 use crate::record::tuning::print_parameters;
-use crate::record::{Case, Clock, Cycles, Effect, Kind, Loop, Mode, Quality, Record, Status, Strategy, yaml};
+use crate::record::{Case, Clock, Cycles, Effect, Kind, Pass, Quality, Record, Status, Strategy, yaml};
 use crate::text::{inert, joined};
-use crate::x86::Port;
+use crate::x86::Operand;
 
 /// Serialised in parallel, this many at a time, if there are so many.
 const BATCH: usize = 1024;
@@ -83,13 +83,13 @@ pub struct RecordRow<'a> {
     id: &'a str,
     form: &'a str,
     isa: &'a [String],
-    mode: Mode,
+    mode: String,
     status: Status,
     cycles: Option<Cycles>,
     kind: Option<Kind>,
     quality: Option<Quality>,
-    from: Option<Port>,
-    to: Option<Port>,
+    from: Option<Operand>,
+    to: Option<Operand>,
     case: Option<Case>,
     params: Option<String>,
     path_cycles: Option<Cycles>,
@@ -104,45 +104,44 @@ pub struct RecordRow<'a> {
     gflops: Option<f64>,
     events: Vec<String>,
     dump: Vec<String>,
-    reason: Option<&'a str>,
-    warnings: &'a [String],
+    reason: Option<String>,
+    warnings: Vec<&'a str>,
     cpu: &'a str,
     clock: Clock,
 }
 
 pub fn record_rows(record: &Record) -> Vec<RecordRow<'_>> {
-    fn asm(code: &Loop) -> Option<&[String]> {
-        Some(&code.asm)
-    }
+    let (blank, headline) = (Pass::default(), record.headline().filter(|own| own.path.is_none()));
+    let pass = record.pass().unwrap_or(&blank);
     let own = RecordRow {
         id: &record.id,
         form: &record.form,
         isa: &record.isa,
-        mode: record.mode,
+        mode: record.mode_name().to_string(),
         status: record.status,
         cycles: record.cycles,
         kind: record.kind,
         quality: record.quality,
         from: None,
         to: None,
-        case: record.case,
+        case: headline.and_then(|own| own.case),
         params: None,
         path_cycles: None,
         path_kind: None,
         path_quality: None,
         strategy: None,
         effect: None,
-        asm: record.code.as_ref().and_then(asm),
-        best: record.best.as_ref().map(print_parameters),
-        nanoseconds: record.nanoseconds,
-        ipc: record.ipc,
-        gflops: record.gflops,
-        events: record.events.iter().map(|(name, count)| format!("{name}={count}")).collect(),
-        dump: record.dump.iter().map(|(view, lanes)| format!("{view}={lanes}")).collect(),
-        reason: record.reason.as_deref(),
-        warnings: &record.warnings,
-        cpu: &record.cpu.name,
-        clock: record.clock,
+        asm: headline.and_then(|own| Some(&*own.code?.asm)),
+        best: pass.best.as_ref().map(print_parameters),
+        nanoseconds: pass.nanoseconds,
+        ipc: pass.ipc,
+        gflops: pass.gflops,
+        events: pass.events.iter().map(|(name, count)| format!("{name}={count}")).collect(),
+        dump: pass.dump.iter().map(|(view, lanes)| format!("{view}={lanes}")).collect(),
+        reason: record.reason.clone(),
+        warnings: record.warnings.iter().map(|warning| &*warning.text).collect(),
+        cpu: &record.conditions.cpu.name,
+        clock: record.conditions.clock,
     };
     let with = |case, cycles, kind, quality| RecordRow {
         case,
@@ -152,23 +151,20 @@ pub fn record_rows(record: &Record) -> Vec<RecordRow<'_>> {
         asm: None,
         ..own.clone()
     };
-    let paths = record.paths.iter().map(|path| RecordRow {
-        from: Some(path.from),
-        to: Some(path.to),
-        strategy: Some(path.strategy),
-        effect: path.effect,
-        asm: asm(&path.code),
-        ..with(path.case, Some(path.cycles), Some(path.kind), Some(path.quality))
+    // The record's own figure has no row but the record's.
+    let others = record.figures().into_iter().skip(headline.into_iter().count()).map(|figure| RecordRow {
+        from: figure.path.map(|(from, _)| from),
+        to: figure.path.map(|(_, to)| to),
+        strategy: figure.strategy,
+        effect: figure.effect,
+        asm: figure.code.map(|code| &*code.asm),
+        ..with(figure.case, Some(figure.cycles), Some(figure.kind), figure.quality)
     });
-    let cases = record.cases.iter().map(|variant| RecordRow {
-        asm: asm(&variant.code),
-        ..with(Some(variant.case), Some(variant.cycles), Some(variant.kind), Some(variant.quality))
-    });
-    let candidates = record.candidates.iter().map(|tried| RecordRow {
+    let candidates = pass.candidates.iter().map(|tried| RecordRow {
         params: Some(print_parameters(&tried.params)),
-        reason: tried.reason.as_deref(),
+        reason: tried.reason.clone(),
         ..with(None, tried.cycles, None, tried.quality)
     });
-    let alone = (record.paths.is_empty() && record.candidates.is_empty()).then(|| own.clone());
-    alone.into_iter().chain(paths).chain(cases).chain(candidates).collect()
+    let alone = (record.paths().is_empty() && pass.candidates.is_empty()).then(|| own.clone());
+    alone.into_iter().chain(others).chain(candidates).collect()
 }

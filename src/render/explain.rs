@@ -28,11 +28,11 @@ fn heading(planned: &Planned) -> String {
     };
     let is_bound = planned.roles.iter().any(|role| matches!(role, Role::Partner(Charge::AtLeast(_))));
     let reason = match strategy {
-        _ if planned.case == Some(Case::SameRegister) => "shows whether one register twice is an idiom",
+        _ if planned.case == Some(Case::SAME_REGISTER) => "shows whether one register twice is an idiom",
         Strategy::Alias => "the output is the input, so the form chains alone",
         Strategy::Swap => "the form twice, with the operands exchanged",
         Strategy::Partner if is_bound => "only a round trip shows, so the result is at_most",
-        Strategy::Partner => "other instructions lead the output back",
+        _ => "other instructions lead the output back",
     };
     format!("{from}→{to}{case}, {strategy}: {reason}")
 }

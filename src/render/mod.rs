@@ -1,13 +1,18 @@
 //! Data to tables, YAML, JSON, CSV and HTML. Nothing here computes a figure.
 
-mod analysis;
+mod audit;
+mod clusters;
 mod data;
+mod diff;
 mod doctor;
 mod explain;
 mod grid;
 mod html;
 mod list;
+mod phrases;
 mod records;
+mod snippets;
+mod tuning;
 
 #[cfg(test)]
 mod tests;
@@ -16,7 +21,9 @@ use std::io::Write;
 
 use anyhow::{Result, bail};
 
-pub use analysis::{AuditView, DiffView, audit, clusters, diff};
+pub use audit::{AuditView, audit};
+pub use clusters::clusters;
+pub use diff::{DiffView, diff};
 pub use doctor::checkup;
 pub use explain::explained;
 pub use list::forms;

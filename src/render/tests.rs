@@ -37,7 +37,7 @@ fn a_long_form_with_a_long_reason_fits_eighty_columns() {
 fn text_from_a_file_stays_text() {
     let mut shown = samples::records();
     shown[0].form = "=1+1</script><b>\u{1b}[2J".into();
-    shown[0].cpu.name = "<img src=x>".into();
+    shown[0].conditions.cpu.name = "<img src=x>".into();
     assert!(rendered(Format::Csv, &shown).contains(",'=1+1"));
     assert!(!rendered(Format::Table, &shown).contains('\u{1b}'));
     let page = rendered(Format::Html, &shown);

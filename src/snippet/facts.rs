@@ -6,6 +6,7 @@ use iced_x86::{CpuidFeature, FlowControl, Instruction, OpKind, Register};
 
 use super::Snippet;
 use crate::catalog::Form;
+use crate::record::{Warning, WarningKind};
 use crate::x86::{Class, Element, Features, Locations, carried, feature_name, register_name, trace};
 
 /// The smallest micro-op cache in a current core holds about this many instructions.
@@ -107,23 +108,23 @@ impl Snippet {
     }
 
     /// What may make the figure a surprise.
-    pub fn cautions(&self, carriers: &[String]) -> Vec<String> {
-        let mut cautions = self.remarks.clone();
+    pub fn cautions(&self, carriers: &[String]) -> Vec<Warning> {
+        let mut cautions: Vec<Warning> = self.remarks.iter().map(|text| WarningKind::Harness.saying(text)).collect();
         if carriers.is_empty() {
-            cautions.push("no dependency is carried from one pass to the next, so this is a throughput, and not comparable with a latency; feed a result back to get one".into());
+            cautions.push(WarningKind::NoDependency.saying("no dependency is carried from one pass to the next, so this is a throughput, and not comparable with a latency; feed a result back to get one"));
         }
         let goes_back = |jump: &Instruction| {
             jump.flow_control() == FlowControl::ConditionalBranch
                 && (self.instructions[0].ip()..=jump.ip()).contains(&jump.near_branch_target())
         };
         if self.instructions.iter().any(goes_back) {
-            cautions.push("a pass includes a whole loop; a register that bounds it starts at 1 unless set, as by `# OPCYCLES-SET rsi:i64 1000`".into());
+            cautions.push(WarningKind::Harness.saying("a pass includes a whole loop; a register that bounds it starts at 1 unless set, as by `# OPCYCLES-SET rsi:i64 1000`"));
         }
         if self.instructions.len() > MICRO_OP_CACHE {
-            cautions.push(format!(
+            cautions.push(WarningKind::FrontEnd.saying(format!(
                 "the body of {} instructions may have outgrown the micro-op cache, so decoding may be the limit; unroll less",
                 self.instructions.len()
-            ));
+            )));
         }
         cautions
     }

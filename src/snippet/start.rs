@@ -10,7 +10,7 @@ use super::annotation::{Annotation, Target, number};
 use super::usage::{Contents, Usage, Use};
 use super::view::View;
 use crate::text::{Line, Source, did_you_mean};
-use crate::x86::{Block, Class, Element, Features, Fill, Sandbox, State, Value, layout};
+use crate::x86::{Block, Class, Element, Features, Fill, Sandbox, Start, Value, layout};
 
 /// Each pointer has a zone of its own, and starts near the middle, with over 1 MiB to either side.
 const ZONE: u64 = 0x20_4000;
@@ -29,7 +29,7 @@ fn zone(number: usize) -> (u64, u64) {
 }
 
 struct Furnisher {
-    state: State,
+    state: Start,
     sandbox: Sandbox,
     /// Named blocks, and where they are mapped.
     blocks: Vec<(String, Block)>,
@@ -187,9 +187,9 @@ pub fn furnish(
     annotations: &[(Line, Annotation)],
     dumps: &[View],
     features: Features,
-) -> Result<(State, Sandbox)> {
+) -> Result<(Start, Sandbox)> {
     let mut furnisher =
-        Furnisher { state: State::default(), sandbox: Sandbox::default(), blocks: Vec::new(), mapped: Vec::new() };
+        Furnisher { state: Start::default(), sandbox: Sandbox::default(), blocks: Vec::new(), mapped: Vec::new() };
     furnisher.defaults(usage);
     for view in dumps {
         anyhow::ensure!(exists(view.register, features), "--dump {view}: this CPU has no such register");

@@ -106,10 +106,10 @@ fn facts_come_from_the_decoded_code() {
     assert_eq!(snippet.missing(Features::plain()).map(|(feature, _)| feature), Some(iced_x86::CpuidFeature::FMA));
     assert_eq!(one("inc dword ptr [rdi]").carriers(), ["memory"]);
     assert_eq!(one("inc dword ptr [rdi]\nadd rdi, 4").carriers(), ["rdi"]);
-    assert!(one("1: dec esi\njnz 1b").cautions(&[]).concat().contains("whole loop"));
+    assert!(crate::text::joined(one("1: dec esi\njnz 1b").cautions(&[]), "").contains("whole loop"));
     assert!(one("nop\n# LLVM-MCA-BEGIN\nnop").remarks[0].contains("line 2 has no LLVM-MCA-END"));
     assert_eq!(one("endbr64\nsyscall").missing(Features::plain()), None);
-    assert!(one(".rept 2000\nnop\n.endr").cautions(&[]).concat().contains("micro-op cache"));
+    assert!(crate::text::joined(one(".rept 2000\nnop\n.endr").cautions(&[]), "").contains("micro-op cache"));
 }
 
 #[test]

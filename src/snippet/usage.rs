@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use iced_x86::{Instruction, InstructionInfoFactory, Mnemonic, OpAccess, OpKind, Register, UsedMemory};
 
-use crate::x86::{Class, Element, Locations, State, Tracer};
+use crate::x86::{Class, Element, Locations, Start, Tracer};
 
 /// What the memory behind a pointer should hold.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -135,7 +135,7 @@ impl Usage {
     }
 
     fn find_numbers(&mut self, instructions: &[Instruction]) {
-        let (blank, mut factory) = (State::default(), InstructionInfoFactory::new());
+        let (blank, mut factory) = (Start::default(), InstructionInfoFactory::new());
         let (mut tracer, mut written, mut unset) = (Tracer::new(&blank), Locations::NONE, Locations::NONE);
         for instruction in instructions {
             let effects = tracer.step(instruction);

@@ -58,10 +58,10 @@ mod tests {
     use iced_x86::Register;
 
     use super::*;
-    use crate::x86::{State, decode, trace};
+    use crate::x86::{Start, decode, trace};
 
     fn body(hex: &str) -> Vec<Effects> {
-        trace(&decode(&hex::decode(hex).unwrap(), 0), &State::default())
+        trace(&decode(&hex::decode(hex).unwrap(), 0), &Start::default())
     }
 
     #[test]

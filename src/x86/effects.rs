@@ -7,7 +7,7 @@ use iced_x86::{
 };
 
 use super::location::{Location, Locations};
-use super::program::State;
+use super::program::Start;
 use super::register::Class;
 
 #[derive(Clone, Copy, Debug, Default)]
@@ -39,7 +39,7 @@ impl Effects {
 /// Follows straight-line code, keeping track of the x87 stack and of which addresses are the same.
 /// Addresses are those of the starting state.
 pub struct Tracer<'a> {
-    start: &'a State,
+    start: &'a Start,
     top: i32,
     cells: Vec<u64>,
 }
@@ -66,7 +66,7 @@ fn shifts_by_cl(instruction: &Instruction) -> bool {
 }
 
 impl<'a> Tracer<'a> {
-    pub fn new(start: &'a State) -> Self {
+    pub fn new(start: &'a Start) -> Self {
         Self { start, top: 0, cells: Vec::new() }
     }
 
@@ -172,7 +172,7 @@ impl<'a> Tracer<'a> {
     }
 }
 
-pub fn trace(instructions: &[Instruction], start: &State) -> Vec<Effects> {
+pub fn trace(instructions: &[Instruction], start: &Start) -> Vec<Effects> {
     let mut tracer = Tracer::new(start);
     instructions.iter().map(|instruction| tracer.step(instruction)).collect()
 }
@@ -183,7 +183,7 @@ mod tests {
     use crate::x86::decode;
 
     fn effects(bytes: &[u8]) -> Effects {
-        trace(&decode(bytes, 0), &State::default())[0]
+        trace(&decode(bytes, 0), &Start::default())[0]
     }
 
     #[test]

@@ -43,7 +43,7 @@ pub struct Fill {
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
-pub struct State {
+pub struct Start {
     /// Each register at the width that is loaded. The x87 stack is as deep as its last register.
     registers: BTreeMap<Register, Value>,
     pub flags: u64,
@@ -52,13 +52,13 @@ pub struct State {
     pub memory: Vec<Fill>,
 }
 
-impl Default for State {
+impl Default for Start {
     fn default() -> Self {
         Self { registers: BTreeMap::new(), flags: 0, mxcsr: Self::DEFAULT_MXCSR, memory: Vec::new() }
     }
 }
 
-impl State {
+impl Start {
     pub const DEFAULT_MXCSR: u32 = 0x1f80;
 
     /// Replaces any earlier value of the register. A vector register keeps the widest width given.
@@ -147,13 +147,13 @@ pub struct Program {
     pub body: Code,
     /// Runs before each timed run.
     pub setup: Code,
-    pub start: State,
+    pub start: Start,
     pub strides: Vec<Stride>,
     pub sandbox: Option<Sandbox>,
 }
 
 impl Program {
-    pub fn new(bytes: Vec<u8>, start: State) -> Self {
+    pub fn new(bytes: Vec<u8>, start: Start) -> Self {
         Self { body: Code { bytes, ..Code::default() }, start, ..Self::default() }
     }
 

@@ -8,7 +8,7 @@ use anyhow::{Context, Result, bail, ensure};
 
 use self::flags::Flags;
 use super::output::to_stdout;
-use super::{Verdict, run, warn};
+use super::{Exit, run, warn};
 use crate::bench::{Extras, Job, Resolver, Selectors, Watch, host_features};
 use crate::catalog::Form;
 use crate::llvm::{self, Entry};
@@ -54,7 +54,7 @@ fn named_forms(names: &[String], resolver: &Resolver) -> Result<Vec<Form>> {
 }
 
 impl Args {
-    pub fn run(self, resolver: &Resolver) -> Result<Verdict> {
+    pub fn run(self, resolver: &Resolver) -> Result<Exit> {
         let flags = Flags::parse(&self.flags)?;
         let mode = flags.mode.context("give -mode=latency or -mode=inverse_throughput")?;
         let sources = [!flags.opcodes.is_empty(), flags.everything, flags.snippets.is_some()];
@@ -84,7 +84,7 @@ impl Args {
             .chain(snippets.iter().map(|snippet| Job::Snippet(snippet, &extras)));
 
         let bench = run::open_bench(flags.options)?;
-        let cpu = llvm::cpu_name(&bench.run.cpu, flags.mcpu.as_deref())?;
+        let cpu = llvm::cpu_name(&bench.conditions.cpu, flags.mcpu.as_deref())?;
         let records = bench.measure(&jobs.collect::<Vec<_>>(), Watch::default())?;
         let mut entries: Vec<Entry> = llvm::export(&mc, &records[..forms.len()].iter().collect::<Vec<_>>(), &cpu)?
             .into_iter()

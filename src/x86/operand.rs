@@ -8,9 +8,9 @@ use iced_x86::Register;
 use super::register::{register_name, register_named};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-pub enum Port {
+pub enum Operand {
     /// An explicit register operand, counted in Intel order.
-    Operand(u8),
+    Explicit(u8),
     Implicit(Register),
     Flags,
     X87Status,
@@ -20,52 +20,52 @@ pub enum Port {
     Memory,
 }
 
-const WORDS: [(Port, &str); 6] = [
-    (Port::Flags, "flags"),
-    (Port::X87Status, "fpsw"),
-    (Port::Mask, "mask"),
-    (Port::Base, "base"),
-    (Port::Index, "index"),
-    (Port::Memory, "mem"),
+const WORDS: [(Operand, &str); 6] = [
+    (Operand::Flags, "flags"),
+    (Operand::X87Status, "fpsw"),
+    (Operand::Mask, "mask"),
+    (Operand::Base, "base"),
+    (Operand::Index, "index"),
+    (Operand::Memory, "mem"),
 ];
 
-impl Port {
+impl Operand {
     /// Paths from here stand for the whole form only when it has no other.
     pub fn is_secondary(self) -> bool {
         matches!(self, Self::Mask | Self::Index | Self::Memory)
     }
 }
 
-impl Display for Port {
+impl Display for Operand {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self {
-            Self::Operand(number) => write!(f, "op{number}"),
+            Self::Explicit(number) => write!(f, "op{number}"),
             Self::Implicit(register) => f.write_str(&register_name(*register)),
-            _ => WORDS.iter().filter(|(port, _)| port == self).try_for_each(|(_, word)| f.write_str(word)),
+            _ => WORDS.iter().filter(|(operand, _)| operand == self).try_for_each(|(_, word)| f.write_str(word)),
         }
     }
 }
 
-impl FromStr for Port {
+impl FromStr for Operand {
     type Err = String;
 
     fn from_str(name: &str) -> Result<Self, String> {
-        let operand = name.strip_prefix("op").and_then(|number| number.parse().ok());
-        operand
-            .map(Self::Operand)
-            .or_else(|| WORDS.iter().find(|(_, word)| *word == name).map(|(port, _)| *port))
+        let explicit = name.strip_prefix("op").and_then(|number| number.parse().ok());
+        explicit
+            .map(Self::Explicit)
+            .or_else(|| WORDS.iter().find(|(_, word)| *word == name).map(|(operand, _)| *operand))
             .or_else(|| register_named(name).map(Self::Implicit))
             .ok_or_else(|| format!("`{name}` is no operand; expected op0, rax, flags, base or the like"))
     }
 }
 
-impl serde::Serialize for Port {
+impl serde::Serialize for Operand {
     fn serialize<S: serde::Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
         serializer.collect_str(self)
     }
 }
 
-impl<'de> serde::Deserialize<'de> for Port {
+impl<'de> serde::Deserialize<'de> for Operand {
     fn deserialize<D: serde::Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
         String::deserialize(deserializer)?.to_lowercase().parse().map_err(serde::de::Error::custom)
     }

@@ -1,0 +1,49 @@
+//! The outcome of a ports record: what a form takes of the renamer, and of the execution ports.
+
+use std::collections::BTreeMap;
+use std::fmt::{self, Display};
+
+use serde::{Deserialize, Serialize};
+
+use crate::text::joined;
+
+/// The name of an execution port, such as `v0`, or of another resource, such as `div`.
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
+pub struct PortName(pub String);
+
+impl Display for PortName {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        self.0.fmt(f)
+    }
+}
+
+/// Micro-ops that can each go to any one of some ports. One that holds its port for two cycles counts twice.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Term {
+    pub count: f64,
+    pub ports: Vec<PortName>,
+}
+
+impl Display for Term {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{}×{}", self.count, joined(&self.ports, "/"))
+    }
+}
+
+/// The record's own figure is the form's reciprocal throughput.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Ports {
+    /// How much of the rename width the form takes: its fused micro-ops.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub slots: Option<u32>,
+    /// Empty for a form that the renamer finishes.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub usage: Option<Vec<Term>>,
+    /// The core's slots in a cycle.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub width: Option<u32>,
+    /// For each port in the usage, the kinds of instruction that it runs.
+    #[serde(skip_serializing_if = "BTreeMap::is_empty")]
+    pub legend: BTreeMap<PortName, String>,
+}

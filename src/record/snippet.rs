@@ -1,0 +1,75 @@
+//! The outcome of a snippet's record, and of `tune`.
+
+use std::collections::BTreeMap;
+use std::fmt::{self, Display};
+
+use serde::{Deserialize, Serialize};
+
+use super::figure::{Cycles, Loop};
+use super::words::{Quality, Status};
+
+/// A dumped number, or an array of them. NaN and the infinities are text, as JSON has no other way.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(untagged)]
+pub enum Lanes {
+    Signed(i64),
+    Unsigned(u64),
+    Float(f64),
+    NotFinite(String),
+    Array(Vec<Lanes>),
+}
+
+impl Display for Lanes {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::Signed(number) => number.fmt(f),
+            Self::Unsigned(number) => number.fmt(f),
+            Self::Float(number) => write!(f, "{number:?}"),
+            Self::NotFinite(text) => text.fmt(f),
+            Self::Array(lanes) => write!(f, "[{}]", crate::text::joined(lanes, ", ")),
+        }
+    }
+}
+
+/// A value for each parameter of a snippet.
+pub type Parameters = BTreeMap<String, i64>;
+
+/// One combination that `tune` tried.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Candidate {
+    pub params: Parameters,
+    pub status: Status,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub reason: Option<String>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub cycles: Option<Cycles>,
+    /// Cycles for each unit of work.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub score: Option<f64>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub quality: Option<Quality>,
+}
+
+/// What was found out about one pass over a user's code.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Pass {
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub nanoseconds: Option<f64>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub ipc: Option<f64>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub gflops: Option<f64>,
+    #[serde(skip_serializing_if = "BTreeMap::is_empty")]
+    pub events: BTreeMap<String, f64>,
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub carried_by: Vec<String>,
+    #[serde(skip_serializing_if = "BTreeMap::is_empty")]
+    pub dump: BTreeMap<String, Lanes>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub best: Option<Parameters>,
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub candidates: Vec<Candidate>,
+    #[serde(rename = "loop", skip_serializing_if = "Option::is_none")]
+    pub code: Option<Loop>,
+}

@@ -1,0 +1,34 @@
+//! Clusters as a table.
+
+use anyhow::Result;
+
+use super::grid::Column::{Number, Text, Word};
+use super::grid::figure;
+use super::phrases::some_of;
+use super::{Canvas, Format, data};
+use crate::analysis::Cluster;
+use crate::record::Cycles;
+
+pub fn clusters(mut canvas: Canvas, clusters: &[Cluster]) -> Result<()> {
+    if canvas.format != Format::Table {
+        return data::items(canvas, clusters);
+    }
+    let row = |cluster: &Cluster| {
+        let mut mnemonics: Vec<&str> =
+            cluster.forms.iter().filter_map(|form| form.trim_start_matches("lock ").split(' ').next()).collect();
+        mnemonics.sort_unstable();
+        mnemonics.dedup();
+        let shown = |cycles: Option<Cycles>, kind| cycles.map(|_| figure(cycles, kind)).unwrap_or_default();
+        [
+            shown(cluster.latency, cluster.latency_kind),
+            shown(cluster.throughput, cluster.throughput_kind),
+            if cluster.memory { "mem" } else { "reg" }.into(),
+            cluster.ids.len().to_string(),
+            some_of(mnemonics.into_iter(), ", "),
+        ]
+    };
+    canvas.table(
+        [Number("latency"), Number("throughput"), Word(""), Number("forms"), Text("mnemonics")],
+        &clusters.iter().map(row).collect::<Vec<_>>(),
+    )
+}

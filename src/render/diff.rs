@@ -1,0 +1,108 @@
+//! A diff, as a table and as a page.
+
+use std::io::Write;
+
+use anyhow::Result;
+
+use super::grid::Column::{Number, Text, Word};
+use super::grid::figure;
+use super::html::{Data, Page, Style, backdrop, row, write};
+use super::phrases::notes;
+use super::{Canvas, Format, data};
+use crate::analysis::{Change, Diff, Difference};
+use crate::record::Cpu;
+use crate::text::{counted, joined};
+
+pub struct DiffView<'a> {
+    pub diff: &'a Diff<'a>,
+    /// The old file and the new, each with its CPU.
+    pub sides: [(String, &'a Cpu); 2],
+}
+
+/// `op1→op0, slow`, or the mode if the change is not about one path.
+fn subject_of(change: &Change) -> String {
+    let path = change.from.zip(change.to).map_or_else(|| change.mode.to_string(), |(from, to)| format!("{from}→{to}"));
+    joined([path, notes(change.case, None, None)].into_iter().filter(|part| !part.is_empty()), ", ")
+}
+
+fn sides_of(change: &Change) -> [String; 2] {
+    [(change.old, change.old_kind, change.old_status), (change.new, change.new_kind, change.new_status)].map(
+        |(cycles, kind, status)| {
+            status.filter(|_| cycles.is_none()).map_or_else(|| figure(cycles, kind), |status| status.to_string())
+        },
+    )
+}
+
+pub fn diff(mut canvas: Canvas, view: &DiffView) -> Result<()> {
+    let Diff { changes, pairs } = view.diff;
+    match canvas.format {
+        Format::Table => {}
+        Format::Html => return page(canvas.out, view),
+        _ => return data::items(canvas, changes),
+    }
+    let row = |change: &Change| {
+        let [old, new] = sides_of(change);
+        [change.form.to_owned(), subject_of(change), old, new, change.change.to_string()]
+    };
+    if !changes.is_empty() {
+        canvas.table(
+            [Text("form"), Text("path"), Number("old"), Number("new"), Word("change")],
+            &changes.iter().map(row).collect::<Vec<_>>(),
+        )?;
+        canvas.gap()?;
+    }
+    let count = |outcome| changes.iter().filter(|change| change.change == outcome).count();
+    let outcomes = [
+        Difference::Slower,
+        Difference::Faster,
+        Difference::Status,
+        Difference::Added,
+        Difference::Removed,
+        Difference::Uncertain,
+    ];
+    let counts = outcomes
+        .into_iter()
+        .filter(|&outcome| count(outcome) > 0)
+        .map(|outcome| format!("{} {outcome}", count(outcome)));
+    let verdict = if changes.is_empty() { "no change".into() } else { joined(counts, ", ") };
+    let [old, new] = view.sides.each_ref().map(|(name, cpu)| format!("{name}: {cpu}"));
+    canvas.facts(&[
+        ["old".into(), old],
+        ["new".into(), new],
+        ["result".into(), format!("{} compared: {verdict}", counted(pairs.len(), "figure"))],
+    ])
+}
+
+fn page(out: &mut dyn Write, view: &DiffView) -> Result<()> {
+    let diff = view.diff;
+    let count = |outcomes: &[Difference]| {
+        diff.changes.iter().filter(|change| outcomes.contains(&change.change)).count().to_string()
+    };
+    let figures = vec![
+        (diff.pairs.len().to_string(), "compared"),
+        (count(&[Difference::Slower]), "slower"),
+        (count(&[Difference::Faster]), "faster"),
+        (count(&[Difference::Added, Difference::Removed, Difference::Status]), "came or went"),
+        (count(&[Difference::Uncertain]), "uncertain"),
+    ];
+    let rows = diff.changes.iter().map(|change: &Change| {
+        let [old, new] = sides_of(change);
+        let point = change.old.zip(change.new).map(|(old, new)| vec![old.get(), new.get()]);
+        row(
+            change.record,
+            vec![change.form.into(), subject_of(change), old, new, change.change.to_string()],
+            point.unwrap_or_default(),
+        )
+    });
+    let columns = [
+        ("form", Style::Code),
+        ("path", Style::Extra),
+        ("old", Style::Number),
+        ("new", Style::Number),
+        ("change", Style::Tag),
+    ];
+    let subtitle = joined(view.sides.iter().map(|(name, cpu)| format!("{name}: {cpu}")), "  →  ");
+    let backdrop = backdrop(diff.pairs.iter().map(|(old, new)| [old.get(), new.get()]));
+    let page = Page { title: "Changes between two runs", subtitle, figures, columns: &columns, json: String::new() };
+    write(out, page, Data { styles: Vec::new(), rows: rows.collect(), axes: Some(["old", "new"]), backdrop })
+}
