@@ -6,7 +6,7 @@ use super::timer::{Memo, Timer, Worst};
 use super::{Bench, Job, latency, snippet, throughput};
 use crate::catalog::Action;
 use crate::measure::{Failure, Meter};
-use crate::record::{Mode, Quality, Record, Status, WarningKind};
+use crate::record::{Mode, Quality, Record, Setback, Status, WarningKind};
 
 pub struct Attempt {
     pub record: Record,
@@ -31,7 +31,7 @@ pub fn attempt(bench: &Bench, meter: &mut Meter, job: &Job, memo: &mut Memo) -> 
     if let Some((status, reason)) = refusal {
         return Ok(unmeasured(blank, status, reason));
     } else if let Some(why) = &bench.calibration.distrust {
-        return Ok(unmeasured(blank, Status::Skipped, &format!("the clock cannot be trusted: {why}")));
+        return Ok(unmeasured(blank, Status::Skipped, &format!("{}: {why}", Setback::UntrustedClock)));
     }
     let mut timer = Timer::new(meter, &bench.partners, memo);
     let measured = match *job {
@@ -54,4 +54,23 @@ pub fn attempt(bench: &Bench, meter: &mut Meter, job: &Job, memo: &mut Memo) -> 
         (Err(Failure::Code(fault)), Job::Form(..)) => fault.what,
     };
     Ok(unmeasured(blank, Status::Failed, &reason))
+}
+
+#[cfg(test)]
+mod tests {
+    use std::time::Duration;
+
+    use nix::sys::signal::Signal;
+
+    use super::*;
+    use crate::measure::Fault;
+    use crate::sys::child::Death;
+
+    #[test]
+    fn only_a_death_that_the_code_may_not_have_caused_is_a_setback() {
+        let setback = |death| Setback::of(&Fault::of(death, Duration::from_secs(5)).what);
+        assert_eq!(setback(Death::TimedOut(None)), Some(Setback::TimedOut));
+        assert_eq!(setback(Death::Killed(Signal::SIGKILL)), Some(Setback::Killed));
+        assert_eq!(setback(Death::Exited(3)), None);
+    }
 }

@@ -47,7 +47,7 @@ impl Library {
         let position = *self.positions.entry((cpu, record.key())).or_insert(self.records.len());
         match self.records.get_mut(position) {
             None => self.records.push(record),
-            Some(earlier) if record.standing() <= earlier.standing() => *earlier = record,
+            Some(earlier) if record.standing().supersedes(earlier.standing()) => *earlier = record,
             Some(_) => {}
         }
     }

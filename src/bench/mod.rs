@@ -1,6 +1,7 @@
 //! From forms and snippets to records: the queue, partners subtracted, resume. Nothing here prints.
 
 mod attempt;
+mod backlog;
 mod doctor;
 mod explain;
 mod files;
@@ -126,10 +127,7 @@ impl Bench {
     /// One record for each job, in order.
     pub fn measure(&self, jobs: &[Job], watch: Watch) -> Result<Vec<Record>> {
         let records = Mutex::new(vec![None; jobs.len()]);
-        queue::run(self, jobs, watch, &|index, record| {
-            records.lock().expect("no holder panics")[index] = Some(record);
-            Ok(())
-        })?;
+        queue::run(self, jobs, watch, &records)?;
         Ok(records.into_inner()?.into_iter().flatten().collect())
     }
 }

@@ -3,7 +3,8 @@
 //! A lane is a thread and its worker, pinned to the same CPU. Every job gets one attempt, so that
 //! there is a record for it whatever happens. After a busy attempt the lane waits for quiet, on a
 //! spare core if there is one, while the other lanes take the work. Jobs that were not quiet are
-//! then tried again. Waiting and trying again are both paid for from the run's patience.
+//! then tried again. Waiting and trying again are both paid for from the run's patience. Only a job
+//! that has nothing to show, after a timeout, a killed worker or a withdrawal, needs none.
 
 use std::collections::VecDeque;
 use std::sync::{Mutex, MutexGuard};
@@ -13,7 +14,7 @@ use std::time::{Duration, Instant};
 use anyhow::Result;
 
 use super::attempt::{Attempt, attempt};
-use super::timer::Memo;
+use super::backlog::{Backlog, Task};
 use super::{Bench, Job};
 use crate::measure::{Hooks, Meter};
 use crate::record::{Quality, Record};
@@ -25,6 +26,8 @@ const JOBS_PER_LANE: usize = 16;
 /// Some code disturbs the canary itself, or never settles, and must not use up all the patience.
 const MOST_ATTEMPTS: u32 = 24;
 const MOST_QUIET_ATTEMPTS: u32 = 4;
+/// Code that times out or is killed twice is itself to blame.
+const MOST_SETBACKS: u32 = 2;
 /// Between looks at a busy core. Resting also leaves the core to another lane, should the two be
 /// siblings without the kernel knowing.
 const REST: Duration = Duration::from_micros(500);
@@ -46,69 +49,48 @@ pub struct Watch<'a> {
 /// Told how many jobs have a record, how many there are, and how many wait for another attempt.
 pub type Progress<'a> = &'a (dyn Fn(usize, usize, usize) + Sync);
 
-/// Takes the record of the job at an index. A later one for the same index supersedes it.
-pub type Deliver<'a> = &'a (dyn Fn(usize, Record) -> Result<()> + Sync);
-
-#[derive(Default)]
-struct Task {
-    index: usize,
-    memo: Memo,
-    /// The quality behind the record that stands, if one does.
-    standing: Option<Quality>,
-    attempts: u32,
-    quiet_attempts: u32,
+/// Keeps the record that stands for the job at each index.
+pub trait Sink: Sync {
+    /// Takes a record in place of any that this run gave before.
+    fn put(&self, index: usize, record: &Record) -> Result<()>;
+    /// Forgets records that passed for quiet before the gate knew better.
+    fn withdraw(&self, indices: &[usize]) -> Result<()>;
 }
 
-#[derive(Default)]
-struct Backlog {
-    next: usize,
-    recorded: usize,
-    /// Jobs whose record is busy. They have first call on the patience.
-    busy: VecDeque<Task>,
-    /// Jobs whose record is unstable, or has a figure to confirm.
-    again: VecDeque<Task>,
-    /// For each job whose record is quiet, its worst canary, in case the gate tightens past it.
-    canaries: Vec<f64>,
-    /// The jobs that a lane has in hand.
-    held: Vec<usize>,
+impl Sink for Mutex<Vec<Option<Record>>> {
+    fn put(&self, index: usize, record: &Record) -> Result<()> {
+        self.lock().expect("no holder panics")[index] = Some(record.clone());
+        Ok(())
+    }
+
+    fn withdraw(&self, indices: &[usize]) -> Result<()> {
+        let mut records = self.lock().expect("no holder panics");
+        indices.iter().for_each(|&index| records[index] = None);
+        Ok(())
+    }
+}
+
+/// What the lanes of a run have in common.
+struct Shared {
+    backlog: Backlog,
     spare_cpus: VecDeque<CpuId>,
     lanes: u32,
     patience_used: Duration,
     has_failed: bool,
 }
 
-impl Backlog {
-    fn waiting(&self) -> usize {
-        self.busy.len() + self.again.len()
-    }
-
-    /// A job that passed for quiet before the gate knew better. It is measured again even without
-    /// patience, since its record must not stand.
-    fn misjudged(&mut self, limit: f64) -> Option<Task> {
-        let index =
-            (0..self.canaries.len()).find(|index| self.canaries[*index] > limit && !self.held.contains(index))?;
-        self.again.retain(|task| task.index != index);
-        Some(Task { index, ..Task::default() })
-    }
-
-    fn next_again(&mut self, has_turn: bool, limit: f64) -> Option<Task> {
-        let waiting = if has_turn { self.busy.pop_front().or_else(|| self.again.pop_front()) } else { None };
-        waiting.or_else(|| self.misjudged(limit)).inspect(|task| self.held.push(task.index))
-    }
-}
-
 struct Lane<'a> {
     bench: &'a Bench,
     jobs: &'a [Job<'a>],
     watch: Watch<'a>,
-    deliver: Deliver<'a>,
-    state: &'a Mutex<Backlog>,
+    sink: &'a dyn Sink,
+    state: &'a Mutex<Shared>,
     meter: Meter<'a>,
     was_busy: bool,
 }
 
 impl<'a> Lane<'a> {
-    fn state(&self) -> MutexGuard<'a, Backlog> {
+    fn state(&self) -> MutexGuard<'a, Shared> {
         self.state.lock().expect("no holder panics")
     }
 
@@ -153,99 +135,111 @@ impl<'a> Lane<'a> {
 
     /// Gives the task back if another attempt might improve its record.
     fn try_once(&mut self, mut task: Task) -> Result<Option<Task>> {
-        let started = Instant::now();
+        let (started, is_owed) = (Instant::now(), task.is_owed());
         let Attempt { record, worst, was_busy } =
             attempt(self.bench, &mut self.meter, &self.jobs[task.index], &mut task.memo)?;
-        if task.attempts > 0 {
+        if !is_owed {
             self.spend_patience(started);
         }
-        // On a tie the later record wins: it has all the quiet loops of the earlier, and maybe more.
-        if task.standing.is_none_or(|standing| worst.quality <= standing) {
-            task.standing = Some(worst.quality);
-            self.state().canaries[task.index] = if worst.quality == Quality::Quiet { worst.canary } else { 0.0 };
-            (self.deliver)(task.index, record)?;
+        let standing = record.standing();
+        if task.record.as_ref().is_none_or(|earlier| standing.supersedes(earlier.standing())) {
+            if worst.quality == Quality::Quiet {
+                self.state().backlog.passed_for_quiet(task.index, worst.canary);
+            }
+            // An attempt that only confirms a figure gives the same record again.
+            if task.record.as_ref() != Some(&record) {
+                self.sink.put(task.index, &record)?;
+                task.record = Some(record);
+            }
         }
         task.attempts += 1;
         task.quiet_attempts += u32::from(!was_busy);
+        task.setbacks += u32::from(standing.was_cut_short());
         self.was_busy = was_busy;
         if was_busy {
             self.move_on()?;
         }
-        let is_settled = worst.quality == Quality::Quiet && !task.memo.has_doubts();
-        let is_spent = task.attempts >= MOST_ATTEMPTS || task.quiet_attempts >= MOST_QUIET_ATTEMPTS;
-        Ok((!is_settled && !is_spent).then_some(task))
+        let is_settled = worst.quality == Quality::Quiet && !task.memo.has_doubts() && !standing.was_cut_short();
+        let is_spent = task.attempts >= MOST_ATTEMPTS
+            || task.quiet_attempts >= MOST_QUIET_ATTEMPTS
+            || task.setbacks >= MOST_SETBACKS;
+        let may_go_on = task.is_owed() || !self.bench.options.patience.is_zero();
+        Ok((!is_settled && !is_spent && may_go_on).then_some(task))
     }
 
-    fn work_on(&mut self, task: Task, is_new: bool) -> Result<()> {
-        let (index, job) = (task.index, &self.jobs[task.index]);
-        let unfinished = if let Some(bracket) = self.watch.bracket {
-            // The user's commands run once for each record, so every attempt is made between them.
-            bracket.before(job)?;
-            let mut unfinished = self.try_once(task)?;
-            while let Some(task) = unfinished.take() {
-                if self.wait_for_quiet(self.bench.options.patience)? {
-                    unfinished = self.try_once(task)?;
-                }
+    /// The user's commands run once for each record, so every attempt is made between them.
+    fn try_within(&mut self, bracket: &dyn Bracket, task: Task) -> Result<()> {
+        let job = &self.jobs[task.index];
+        bracket.before(job)?;
+        let mut unfinished = self.try_once(task)?;
+        while let Some(task) = unfinished.take() {
+            if task.is_owed() || self.wait_for_quiet(self.bench.options.patience)? {
+                unfinished = self.try_once(task)?;
             }
-            bracket.after(job).map(|()| None)?
-        } else {
-            self.try_once(task)?
-        };
-        let mut state = self.state();
-        state.held.retain(|&held| held != index);
-        match unfinished.filter(|_| !self.bench.options.patience.is_zero()) {
-            Some(task) if task.standing == Some(Quality::Busy) => state.busy.push_back(task),
-            Some(task) => state.again.push_back(task),
-            None => {}
         }
-        state.recorded += usize::from(is_new);
-        self.watch.progress.inspect(|progress| progress(state.recorded, self.jobs.len(), state.waiting()));
+        bracket.after(job)
+    }
+
+    fn work_on(&mut self, task: Task) -> Result<()> {
+        let index = task.index;
+        let unfinished = match self.watch.bracket {
+            Some(bracket) => self.try_within(bracket, task).map(|()| None)?,
+            None => self.try_once(task)?,
+        };
+        self.state().backlog.release(index, unfinished);
+        self.withdraw_misjudged()?;
+        if let Some(progress) = self.watch.progress {
+            let backlog = &self.state().backlog;
+            progress(backlog.done(), self.jobs.len(), backlog.waiting());
+        }
         Ok(())
+    }
+
+    /// The lock is held throughout, so that no lane puts a new record before the old one is gone.
+    fn withdraw_misjudged(&self) -> Result<()> {
+        let mut state = self.state();
+        let misjudged = state.backlog.misjudged(self.bench.calibration.gate.limit());
+        if misjudged.is_empty() { Ok(()) } else { self.sink.withdraw(&misjudged) }
     }
 
     fn work(&mut self) -> Result<()> {
         topology::pin(None, self.meter.cpu())?;
         let patience = self.bench.options.patience;
-        while !self.must_stop() && self.state().next < self.jobs.len() {
+        while !self.must_stop() && self.state().backlog.has_new() {
             // Half the patience is kept for second attempts.
             self.wait_for_quiet(patience / 2)?;
-            let mut state = self.state();
-            let index = state.next;
-            if index == self.jobs.len() {
-                break;
-            }
-            state.next += 1;
-            state.held.push(index);
-            drop(state);
-            self.work_on(Task { index, ..Task::default() }, true)?;
+            let Some(task) = self.state().backlog.take_new() else { break };
+            self.work_on(task)?;
         }
         while !self.must_stop() {
-            let has_turn = self.state().waiting() > 0 && self.wait_for_quiet(patience)?;
-            let Some(task) = self.state().next_again(has_turn, self.bench.calibration.gate.limit()) else { break };
-            self.work_on(task, false)?;
+            let has_patience = self.state().backlog.waiting() > 0 && self.wait_for_quiet(patience)?;
+            self.withdraw_misjudged()?;
+            let Some(task) = self.state().backlog.take_again(has_patience) else { break };
+            self.work_on(task)?;
         }
         Ok(())
     }
 }
 
-pub fn run(bench: &Bench, jobs: &[Job], watch: Watch, deliver: Deliver) -> Result<()> {
+pub fn run(bench: &Bench, jobs: &[Job], watch: Watch, sink: &dyn Sink) -> Result<()> {
     // Hooks may change the whole machine, so nothing is measured beside them.
     let by_default =
         if watch.hooks.is_some() || watch.bracket.is_some() { 1 } else { jobs.len().div_ceil(JOBS_PER_LANE) };
     let lanes = bench.options.jobs.map_or(by_default, usize::from).clamp(1, bench.core_count());
     let (cpus, spare) = bench.cores.cpus.split_at(lanes);
-    let state = &Mutex::new(Backlog {
-        canaries: vec![0.0; jobs.len()],
+    let state = &Mutex::new(Shared {
+        backlog: Backlog::new(jobs.len()),
         spare_cpus: spare.iter().copied().collect(),
         lanes: lanes as u32,
-        ..Backlog::default()
+        patience_used: Duration::ZERO,
+        has_failed: false,
     });
     let lane = move |cpu: CpuId| {
         let mut lane = Lane {
             bench,
             jobs,
             watch,
-            deliver,
+            sink,
             state,
             meter: Meter::new(&bench.calibration, cpu, watch.hooks),
             was_busy: false,
@@ -263,26 +257,4 @@ pub fn run(bench: &Bench, jobs: &[Job], watch: Watch, deliver: Deliver) -> Resul
             .into_iter()
             .try_for_each(|thread| thread.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic)))
     })
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    #[test]
-    fn busy_records_go_first_and_a_misjudged_one_needs_no_patience() {
-        let task = |index| Task { index, ..Task::default() };
-        let mut state = Backlog {
-            busy: [task(2)].into(),
-            again: [task(0), task(1)].into(),
-            canaries: vec![0.13, 0.25, 0.0, 0.25],
-            held: vec![3],
-            ..Backlog::default()
-        };
-        let mut next = |has_turn| state.next_again(has_turn, 0.14).map(|task| task.index);
-        assert_eq!(
-            [next(true), next(false), next(false), next(true), next(true)],
-            [Some(2), Some(1), None, Some(0), None]
-        );
-    }
 }

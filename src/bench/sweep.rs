@@ -6,7 +6,7 @@ use std::sync::Mutex;
 
 use anyhow::Result;
 
-use super::queue::{self, Watch};
+use super::queue::{self, Sink, Watch};
 use super::{Bench, Job};
 use crate::record::{Journal, Key, Record, Standing, yaml};
 
@@ -62,23 +62,33 @@ impl Tally {
     }
 }
 
+/// A journal, and the key of each job that the queue was given.
+struct Filing {
+    journal: Mutex<Journal>,
+    keys: Vec<Key>,
+}
+
+impl Sink for Filing {
+    fn put(&self, _: usize, record: &Record) -> Result<()> {
+        // Serialising is most of the work, and is done before the lock is taken.
+        let text = yaml::document(record)?;
+        self.journal.lock().expect("no holder panics").append(record, &text)
+    }
+
+    fn withdraw(&self, indices: &[usize]) -> Result<()> {
+        self.journal.lock().expect("no holder panics").withdraw(indices.iter().map(|&index| &self.keys[index]))
+    }
+}
+
 pub fn sweep(bench: &Bench, jobs: &[Job], journal: Journal, watch: Watch) -> Result<Tally> {
     let keys: Vec<Key> = jobs.iter().map(Job::key).collect();
-    let earlier = jobs.iter().zip(&keys).map(|(job, key)| (*job, journal.standing(key)));
-    let (left, earlier): (Vec<Job>, Vec<Option<Standing>>) =
-        earlier.filter(|(_, standing)| !standing.is_some_and(Standing::is_final)).unzip();
+    let is_left = |(_, key): &(Job, Key)| !journal.standing(key).is_some_and(Standing::is_final);
+    let (left, left_keys): (Vec<Job>, Vec<Key>) = jobs.iter().copied().zip(keys.clone()).filter(is_left).unzip();
 
-    let journal = Mutex::new(journal);
-    let outcome = queue::run(bench, &left, watch, &|index, record| {
-        if earlier[index].is_some_and(|earlier| record.quality > earlier.quality) {
-            return Ok(());
-        }
-        // Serialising is most of the work, and is done before the lock is taken.
-        let text = yaml::document(&record)?;
-        journal.lock().expect("no holder panics").append(&record, &text)
-    });
+    let filing = Filing { journal: Mutex::new(journal), keys: left_keys };
+    let outcome = queue::run(bench, &left, watch, &filing);
 
-    let journal = journal.into_inner()?;
+    let journal = filing.journal.into_inner()?;
     let mut tally = Tally { kept: jobs.len() - left.len(), ..Tally::default() };
     keys.iter().for_each(|key| tally.add(journal.standing(key)));
     outcome.and(journal.compact(&keys)).map(|()| tally)

@@ -17,43 +17,9 @@ use super::conditions::Cpu;
 use super::model::Record;
 use super::output;
 use super::read::{LARGEST_FILE, parse_document};
-use super::words::{Quality, Status};
+use super::standing::{Key, Standing};
 use super::yaml::{self, Document};
 use crate::text::Source;
-
-/// What a file has one record for.
-#[derive(Clone, Debug, PartialEq, Eq, Hash)]
-pub struct Key(String, String);
-
-impl Key {
-    pub fn new(id: &str, mode: impl std::fmt::Display) -> Self {
-        Self(id.to_lowercase(), mode.to_string())
-    }
-}
-
-/// How a record came out.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
-pub struct Standing {
-    pub status: Status,
-    pub quality: Option<Quality>,
-}
-
-impl Standing {
-    /// Whether measuring again could not improve it.
-    pub fn is_final(self) -> bool {
-        self.quality.is_none_or(|quality| quality == Quality::Quiet)
-    }
-}
-
-impl Record {
-    pub(crate) fn key(&self) -> Key {
-        Key::new(&self.id, self.mode_name())
-    }
-
-    pub(crate) fn standing(&self) -> Standing {
-        Standing { status: self.status, quality: self.quality }
-    }
-}
 
 struct Entry {
     bytes: Range<u64>,
@@ -118,7 +84,9 @@ impl Journal {
                 let marker = if document.text.starts_with("---") { "" } else { "---\n" };
                 let text = format!("{marker}{}\n", document.text.trim_end());
                 out.write_all(text.as_bytes())?;
-                entries.insert(key, Entry { bytes: length..length + text.len() as u64, standing });
+                if entries.get(&key).is_none_or(|earlier: &Entry| standing.supersedes(earlier.standing)) {
+                    entries.insert(key, Entry { bytes: length..length + text.len() as u64, standing });
+                }
                 length += text.len() as u64;
             }
             Ok(())
@@ -132,6 +100,9 @@ impl Journal {
 
     /// `text` is the record as a YAML document. After an error the file ends with the record before.
     pub fn append(&mut self, record: &Record, text: &str) -> Result<()> {
+        if self.standing(&record.key()).is_some_and(|earlier| !record.standing().supersedes(earlier)) {
+            return Ok(());
+        }
         if let Err(error) = self.file.write_all_at(text.as_bytes(), self.length) {
             let _ = self.file.set_len(self.length);
             bail!(
@@ -145,21 +116,36 @@ impl Journal {
         Ok(())
     }
 
+    /// Leaves the file with no record for these keys.
+    pub fn withdraw<'a>(&mut self, keys: impl IntoIterator<Item = &'a Key>) -> Result<()> {
+        keys.into_iter().for_each(|key| _ = self.entries.remove(key));
+        self.rewrite(&[])
+    }
+
     /// Leaves one record for each key: any that `order` does not name, and then those in `order`.
     pub fn compact(mut self, order: &[Key]) -> Result<()> {
-        let ordered: Vec<Entry> = order.iter().filter_map(|key| self.entries.remove(key)).collect();
-        let mut entries: Vec<Entry> = self.entries.into_values().collect();
-        entries.sort_by_key(|entry| entry.bytes.start);
+        self.rewrite(order).context("every record is safe, but some are there twice; make room and add --resume")
+    }
+
+    fn rewrite(&mut self, order: &[Key]) -> Result<()> {
+        let places: HashMap<&Key, usize> = order.iter().zip(0..).collect();
+        let mut entries: Vec<_> = self.entries.iter_mut().collect();
+        entries.sort_by_cached_key(|(key, entry)| (places.get(key).copied(), entry.bytes.start));
         let mut text = Vec::new();
-        let rewritten = output::replace(&self.path, |out| {
-            for Entry { bytes, .. } in entries.iter().chain(&ordered) {
+        self.file = output::replace(&self.path, |out| {
+            for (_, Entry { bytes, .. }) in &entries {
                 text.resize((bytes.end - bytes.start) as usize, 0);
                 self.file.read_exact_at(&mut text, bytes.start)?;
                 out.write_all(&text)?;
             }
             Ok(())
-        });
-        rewritten.map(drop).context("every record is safe, but some are there twice; make room and add --resume")
+        })?;
+        self.length = 0;
+        for (_, Entry { bytes, .. }) in entries {
+            *bytes = self.length..self.length + (bytes.end - bytes.start);
+            self.length = bytes.end;
+        }
+        Ok(())
     }
 }
 
@@ -168,7 +154,7 @@ mod tests {
     use std::fs;
 
     use super::*;
-    use crate::record::samples;
+    use crate::record::{Quality, samples};
 
     #[test]
     fn a_file_cut_at_any_byte_keeps_its_whole_records() {
