@@ -6,9 +6,10 @@ use std::time::Duration;
 
 use anyhow::{Result, ensure};
 
-use crate::bench::{self, Bench, Job, Resolver, Selectors, Watch};
+use crate::bench::{self, Bench, Job, Watch};
 use crate::catalog::Form;
 use crate::measure::Hooks;
+use crate::query::{Resolver, Selectors};
 use crate::record::{self, LARGEST_FILE, Mode, Record, yaml};
 use crate::sys::topology::CpuId;
 use crate::text::Source;

@@ -43,6 +43,8 @@ mod measure;
 
 mod llvm;
 
+mod query;
+
 mod bench;
 
 mod analysis;

@@ -5,9 +5,10 @@ use iced_x86::{Code, CpuidFeature};
 use serde::Serialize;
 
 use super::queue::Watch;
-use super::{Bench, Job, Resolver};
+use super::{Bench, Job};
 use crate::catalog::{self, Form};
 use crate::measure::Meter;
+use crate::query::Resolver;
 use crate::record::{Clock, Cpu, Mode, Quality};
 use crate::snippet;
 use crate::sys::cpuid::ALWAYS;

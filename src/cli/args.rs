@@ -8,10 +8,11 @@ use anyhow::Result;
 use clap::{Args, ValueEnum, value_parser};
 
 use super::warn;
-use crate::bench::{Library, Options, Resolver, Selectors};
+use crate::bench::Options;
 use crate::catalog::Isa;
 use crate::llvm::Llvm;
 use crate::measure::Settings;
+use crate::query::{Library, Resolver, Selectors};
 use crate::record::{Aggregate, Clock, Mode, Quality, Record, Status};
 use crate::sys::topology::CpuId;
 

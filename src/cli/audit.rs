@@ -8,8 +8,8 @@ use super::Exit;
 use super::args::Filter;
 use super::output::{Output, WITH_HTML};
 use crate::analysis::{self, Tolerance};
-use crate::bench::Resolver;
 use crate::llvm::{self, Model};
+use crate::query::Resolver;
 use crate::render::{self, AuditView};
 
 #[derive(clap::Args)]

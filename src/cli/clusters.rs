@@ -8,7 +8,7 @@ use super::Exit;
 use super::args::Filter;
 use super::output::{Output, PLAIN};
 use crate::analysis::{self, Tolerance};
-use crate::bench::Resolver;
+use crate::query::Resolver;
 use crate::render;
 
 #[derive(clap::Args)]

@@ -9,7 +9,7 @@ use super::args::Filter;
 use super::output::{Output, WITH_HTML};
 use super::{Exit, warn};
 use crate::analysis::{self, Tolerance};
-use crate::bench::{Library, Resolver};
+use crate::query::{Library, Resolver};
 use crate::record::{Cpu, Quality};
 use crate::render::{self, DiffView};
 use crate::text::counted;

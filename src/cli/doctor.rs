@@ -5,7 +5,8 @@ use anyhow::Result;
 use super::Exit;
 use super::args::Measuring;
 use super::output::{Output, WITHOUT_CSV};
-use crate::bench::{self, Resolver};
+use crate::bench::{self};
+use crate::query::Resolver;
 use crate::render;
 
 #[derive(clap::Args)]

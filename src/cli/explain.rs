@@ -5,8 +5,9 @@ use anyhow::{Result, ensure};
 use super::Exit;
 use super::args::{Modes, Selection};
 use super::output::to_stdout;
-use crate::bench::{self, Resolver, host_features};
+use crate::bench::{self, host_features};
 use crate::chain::Generator;
+use crate::query::Resolver;
 use crate::render;
 
 #[derive(clap::Args)]

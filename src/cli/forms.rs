@@ -5,7 +5,8 @@ use anyhow::{Result, ensure};
 use super::args::{Measuring, Selection};
 use super::output::{Output, PLAIN};
 use super::{Exit, run};
-use crate::bench::{Job, Resolver, host_features};
+use crate::bench::{Job, host_features};
+use crate::query::Resolver;
 use crate::record::Mode;
 
 #[derive(clap::Args)]

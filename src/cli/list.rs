@@ -5,7 +5,8 @@ use anyhow::Result;
 use super::Exit;
 use super::args::Selection;
 use super::output::{Output, PLAIN};
-use crate::bench::{Resolver, host_features};
+use crate::bench::host_features;
+use crate::query::Resolver;
 use crate::render;
 use crate::x86::Features;
 

@@ -1,0 +1,7 @@
+//! From what a user names to forms and records: selectors resolved, result files merged and filtered.
+
+mod merge;
+mod select;
+
+pub use merge::Library;
+pub use select::{Resolver, Selectors};
