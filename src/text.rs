@@ -1,5 +1,6 @@
 //! Text as users save it, and errors that point into it.
 
+use std::borrow::Cow;
 use std::fmt::{self, Display};
 use std::fs::File;
 use std::io::{self, Read};
@@ -60,11 +61,13 @@ impl Source {
         let read = input.take(limit.bytes() + 1).read_to_end(&mut bytes);
         read.with_context(|| format!("cannot read {name}"))?;
         ensure!(bytes.len() as u64 <= limit.bytes(), too_large(&name));
-        let text = encoding_rs::UTF_8.decode(&bytes).0;
-        Ok(Self::new(
-            name,
-            if text.contains('\r') { text.replace("\r\n", "\n").replace('\r', "\n") } else { text.into() },
-        ))
+        let text = match encoding_rs::UTF_8.decode(&bytes).0 {
+            // A sweep is too large to copy for nothing.
+            Cow::Borrowed(text) if text.len() == bytes.len() => String::from_utf8(bytes)?,
+            text => text.into_owned(),
+        };
+        let has_returns = memchr::memchr(b'\r', text.as_bytes()).is_some();
+        Ok(Self::new(name, if has_returns { text.replace("\r\n", "\n").replace('\r', "\n") } else { text }))
     }
 
     pub fn lines(&self) -> impl Iterator<Item = (Line, &str)> {
@@ -102,11 +105,25 @@ pub fn did_you_mean<S: AsRef<str>>(typed: &str, known: impl IntoIterator<Item = 
     }
 }
 
+/// With control characters spelt out, so that text from a file cannot steer a terminal. Lines stay lines.
+pub fn printable(text: &str) -> String {
+    let mut shown = String::with_capacity(text.len());
+    for c in text.chars() {
+        if c.is_control() && c != '\n' { shown.extend(c.escape_default()) } else { shown.push(c) }
+    }
+    shown
+}
+
+/// A name for a place that has one line.
+pub fn one_line(name: &str) -> String {
+    printable(name).replace('\n', "\\n")
+}
+
 /// Text for a CSV cell, which a spreadsheet must not take for a formula.
 pub fn inert(text: &str) -> String {
     let guard =
         if text.trim_start().starts_with(['=', '+', '-', '@']) || text.starts_with(['\t', '\r']) { "'" } else { "" };
-    format!("{guard}{text}")
+    format!("{guard}{}", printable(text))
 }
 
 /// "1 form", "2 forms".

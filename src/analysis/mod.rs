@@ -7,5 +7,5 @@ mod tolerance;
 
 pub use audit::{Audit, Finding, Verdict, audit};
 pub use clusters::{Cluster, clusters};
-pub use diff::{Change, Diff, Difference, diff};
+pub use diff::{Change, Diff, Difference, Side, diff};
 pub use tolerance::Tolerance;

@@ -6,6 +6,7 @@ mod doctor;
 mod explain;
 mod latency;
 mod queue;
+mod recall;
 mod snippet;
 mod sweep;
 mod throughput;

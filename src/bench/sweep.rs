@@ -1,14 +1,15 @@
 //! Measures into a file, leaving out what the file already has.
 
 use std::collections::BTreeMap;
+use std::path::Path;
 use std::str::FromStr;
 use std::sync::Mutex;
 
-use anyhow::Result;
+use anyhow::{Result, ensure};
 
 use super::queue::{self, Sink, Watch};
 use super::{Bench, Job};
-use crate::record::{Journal, Key, Record, Standing, yaml};
+use crate::record::{Journal, Key, Record, Setback, Standing, Status, SweepFile, output, yaml};
 
 /// Part `I` of `N`, counted from 1.
 #[derive(Clone, Copy, Debug)]
@@ -19,8 +20,10 @@ pub struct Shard {
 
 impl Shard {
     /// Every Nth item, so that each part gets its share of the slow instructions.
-    pub fn of<T>(self, items: Vec<T>) -> Vec<T> {
-        items.into_iter().skip(self.part - 1).step_by(self.parts).collect()
+    pub fn of<T>(self, items: Vec<T>) -> Result<Vec<T>> {
+        let (Self { part, parts }, count) = (self, items.len());
+        ensure!(part <= count, "--shard {part}/{parts} has nothing to measure; use at most {count} parts");
+        Ok(items.into_iter().skip(part - 1).step_by(parts).collect())
     }
 }
 
@@ -60,6 +63,22 @@ impl Tally {
     pub fn count(&self, test: impl Fn(Standing) -> bool) -> usize {
         self.counts.iter().filter(|(standing, _)| test(**standing)).map(|(_, count)| count).sum()
     }
+
+    /// Whether there is no figure, though some job that went wrong as `is_mishap` says should have one.
+    fn has_only(&self, is_mishap: impl Fn(Standing) -> bool) -> bool {
+        self.count(|standing| standing.status == Status::Measured) == 0 && self.count(is_mishap) > 0
+    }
+
+    /// Refuses to let a run that could not measure take the place of an earlier file.
+    pub fn check_may_replace(&self, path: &Path) -> Result<()> {
+        let is_untrusted = |standing: Standing| standing.setback == Some(Setback::UntrustedClock);
+        ensure!(!output::has_contents(path) || !self.has_only(is_untrusted), left_alone(path));
+        Ok(())
+    }
+}
+
+fn left_alone(path: &Path) -> String {
+    format!("nothing was measured, so {} is left as it was", path.display())
 }
 
 /// A journal, and the key of each job that the queue was given.
@@ -80,16 +99,26 @@ impl Sink for Filing {
     }
 }
 
-pub fn sweep(bench: &Bench, jobs: &[Job], journal: Journal, watch: Watch) -> Result<Tally> {
+pub fn sweep(bench: &Bench, jobs: &[Job], file: &SweepFile, journal: Journal, watch: Watch) -> Result<Tally> {
     let keys: Vec<Key> = jobs.iter().map(Job::key).collect();
     let is_left = |(_, key): &(Job, Key)| !journal.standing(key).is_some_and(Standing::is_final);
     let (left, left_keys): (Vec<Job>, Vec<Key>) = jobs.iter().copied().zip(keys.clone()).filter(is_left).unzip();
+    let is_futile = bench.calibration.distrust.is_some() && !left.is_empty();
+    ensure!(!is_futile || !output::has_contents(file.path), left_alone(file.path));
 
     let filing = Filing { journal: Mutex::new(journal), keys: left_keys };
     let outcome = queue::run(bench, &left, watch, &filing);
 
-    let journal = filing.journal.into_inner()?;
+    let mut journal = filing.journal.into_inner()?;
     let mut tally = Tally { kept: jobs.len() - left.len(), ..Tally::default() };
     keys.iter().for_each(|key| tally.add(journal.standing(key)));
-    outcome.and(journal.compact(&keys)).map(|()| tally)
+    outcome.and(journal.compact(&keys))?;
+    if tally.missing == 0 {
+        let is_fruitless = tally.has_only(|standing| standing.status == Status::Failed);
+        let reasons = file.journal_path().display();
+        ensure!(!is_fruitless || !file.replaces(), "{}; {reasons} says what failed", left_alone(file.path));
+        file.finish()?;
+    }
+    ensure!(!is_futile, "nothing was measured; sweep on real hardware");
+    Ok(tally)
 }

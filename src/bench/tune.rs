@@ -1,15 +1,14 @@
 //! Tries every combination of a snippet's parameters, and picks the winner.
 
 use anyhow::{Result, bail, ensure};
-use sha2::{Digest, Sha256};
 
 use super::queue::Watch;
 use super::snippet::{self as snippet_record, Extras};
 use super::{Bench, Job};
-use crate::record::tuning::{Question, Winner, print_parameters};
-use crate::record::{Candidate, Conditions, Kind, Mode, Outcome, Parameters, Pass, Record, Status, WarningKind};
-use crate::snippet::{self, Param, Per, Snippet, combinations};
-use crate::text::{Source, joined};
+use crate::record::tuning::print_parameters;
+use crate::record::{Candidate, Mode, Parameters, Record, Status, WarningKind};
+use crate::snippet::{self, Includes, Param, Per, Snippet, combinations};
+use crate::text::Source;
 
 /// Scores this close to the best tie with it, however tight their samples: a loop that just fills
 /// the machine runs a few per cent slower than one with slack.
@@ -19,6 +18,7 @@ const MOST_NOISE: f64 = 0.1;
 pub struct Tuner<'a> {
     pub name: &'a str,
     pub source: &'a Source,
+    pub includes: &'a Includes,
     pub params: &'a [Param],
     pub per: &'a Per,
     pub options: &'a snippet::Options,
@@ -33,37 +33,6 @@ fn winner(scores: &[Option<(f64, f64)>]) -> Option<usize> {
 }
 
 impl Tuner<'_> {
-    pub fn question(&self, bench: &Bench) -> Question {
-        // Line endings, blank lines and spacing are an editor's business, and change nothing.
-        let lines =
-            self.source.text.lines().map(|line| joined(line.split_whitespace(), " ")).filter(|line| !line.is_empty());
-        let digest = Sha256::digest(joined(lines, "\n"));
-        Question {
-            digest: format!("sha256:{}", hex::encode(&digest[..8])),
-            params: joined(self.params, " "),
-            per: self.per.to_string(),
-            cpu: bench.conditions.cpu.to_string(),
-        }
-    }
-
-    /// The record for a winner that a table knows.
-    pub fn recall(&self, bench: &Bench, winner: &Winner) -> Record {
-        // A spreadsheet may have changed the case of the names.
-        let spelt = |name: &String| {
-            self.params
-                .iter()
-                .map(|param| &param.name)
-                .find(|own| own.eq_ignore_ascii_case(name))
-                .unwrap_or(name)
-                .clone()
-        };
-        let best = Some(winner.best.iter().map(|(name, value)| (spelt(name), *value)).collect());
-        let conditions = Conditions { clock: winner.clock, ..bench.conditions.clone() };
-        let outcome = Outcome::Snippet(Box::new(Pass { best, ..Pass::default() }));
-        let blank = conditions.record(self.name.into(), self.name.into(), Vec::new(), Mode::Snippet);
-        blank.with_figure(winner.cycles, Kind::Exact, winner.quality, outcome)
-    }
-
     fn variant(&self, bench: &Bench, parameters: &Parameters) -> Result<Snippet> {
         let mut snippets = snippet::load(self.name, self.source, parameters, bench.calibration.features, self.options)?;
         ensure!(snippets.len() == 1, "{}: tune needs one LLVM-MCA region, not {}", self.source.name, snippets.len());
@@ -73,11 +42,12 @@ impl Tuner<'_> {
 
     fn check_params(&self) -> Result<()> {
         for Param { name, .. } in self.params {
-            let code = self.source.text.lines().filter_map(|line| line.split('#').next());
+            let sources = [self.source].into_iter().chain(&self.includes.texts);
+            let code = sources.flat_map(|source| source.text.lines()).filter_map(|line| line.split('#').next());
             let is_used =
                 code.flat_map(|line| line.split(|c: char| !c.is_alphanumeric() && c != '_')).any(|word| word == name);
             ensure!(
-                is_used,
+                is_used || self.includes.has_unknown,
                 "{}: the code never uses `{name}`; check the name given to --param, and its case",
                 self.source.name
             );

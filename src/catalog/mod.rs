@@ -4,6 +4,7 @@ mod build;
 mod exceptions;
 mod fields;
 mod form;
+mod history;
 mod select;
 
 use std::sync::LazyLock;

@@ -9,7 +9,7 @@ use iced_x86::{Code, CpuidFeature};
 
 use super::form::Form;
 use crate::text::{did_you_mean, near_names};
-use crate::x86::feature_name;
+use crate::x86::{feature_name, register_named};
 
 static BY_MNEMONIC: LazyLock<HashMap<String, Vec<Code>>> = LazyLock::new(|| {
     let mut groups: HashMap<_, Vec<Code>> = HashMap::new();
@@ -42,27 +42,42 @@ fn squeezed(text: &str) -> String {
     text.split_whitespace().collect::<String>().to_lowercase()
 }
 
+/// Whether some brackets are an address, and not a glob's choice of characters as in `vpadd[bw]`.
+fn has_address(text: &str) -> bool {
+    let is_address_register = |word: &str| register_named(word).is_some_and(|it| it.is_gpr32() || it.is_gpr64());
+    text.match_indices('[').any(|(start, _)| {
+        let (inside, after) = text[start + 1..].split_once(']').unwrap_or((&text[start + 1..], ""));
+        let is_operand = text[..start].ends_with(|c: char| c.is_whitespace() || ",:".contains(c))
+            && after.chars().next().is_none_or(|c| c.is_whitespace() || ",{".contains(c));
+        is_operand || inside.contains('+') || inside.split(|c: char| !c.is_alphanumeric()).any(is_address_register)
+    })
+}
+
 /// A selector, with letter case and spacing taken out.
 #[derive(Clone, Debug)]
-pub struct Selector(String);
+pub struct Selector {
+    text: String,
+    is_glob: bool,
+}
 
 impl Selector {
-    pub fn new(text: &str) -> Self {
-        let mut words = text.split_whitespace().map(str::to_lowercase);
-        Self(words.next().map(|first| canonical(&first)).into_iter().chain(words).collect())
+    pub fn new(typed: &str) -> Self {
+        let mut words = typed.split_whitespace().map(str::to_lowercase);
+        let text = words.next().map(|first| canonical(&first)).into_iter().chain(words).collect();
+        Self { text, is_glob: typed.contains(['*', '?', '[']) && !has_address(typed) }
     }
 
     /// For a glob, a test of any name.
     pub fn glob(&self) -> Option<impl Fn(&str) -> bool> {
         // The braces of `{k}` are part of a form, not a list of alternatives.
-        let pattern = self.0.replace('{', r"\{").replace('}', r"\}");
-        let glob = Glob::new(&pattern).ok().filter(|_| self.0.contains(['*', '?', '[']))?.compile_matcher();
+        let pattern = self.text.replace('{', r"\{").replace('}', r"\}");
+        let glob = Glob::new(&pattern).ok().filter(|_| self.is_glob)?.compile_matcher();
         Some(move |name: &str| glob.is_match(squeezed(name)))
     }
 
     /// The forms that it names, on any CPU.
     pub fn forms(&self) -> Vec<Form> {
-        let text = self.0.as_str();
+        let text = self.text.as_str();
         if let Some(matches) = self.glob() {
             // Mnemonics come first, or `v*` would also take `VEX_Andn` by its id.
             let named = |form: &Form| matches(&form.mnemonic());
@@ -121,7 +136,7 @@ impl FromStr for Isa {
 
     fn from_str(typed: &str) -> Result<Self, String> {
         let bare = |name: &str| name.replace(['_', '.', '-', ' '], "").to_lowercase();
-        let wanted = Selector(match bare(typed).as_str() {
+        let wanted = Selector::new(&match bare(typed).as_str() {
             "avx512" | "amx" | "bmi" => bare(typed) + "*",
             "x87" => "fpu*".into(),
             other => other.into(),
@@ -131,7 +146,7 @@ impl FromStr for Isa {
             super::codes().iter().flat_map(|code| code.cpuid_features()).copied().collect();
         let is_wanted = |feature: &CpuidFeature| {
             let name = bare(&feature_name(*feature));
-            glob.as_ref().map_or(name == wanted.0, |matches| matches(&name))
+            glob.as_ref().map_or(name == wanted.text, |matches| matches(&name))
         };
         let found: Vec<CpuidFeature> = known.iter().copied().filter(is_wanted).collect();
         if found.is_empty() {
@@ -183,5 +198,14 @@ mod tests {
         assert_eq!("sse4.1".parse::<Isa>().unwrap().0, [CpuidFeature::SSE4_1]);
         assert!("AVX-512".parse::<Isa>().unwrap().0.contains(&CpuidFeature::AVX512BW));
         assert!("avx3".parse::<Isa>().unwrap_err().contains("AVX2"));
+    }
+
+    #[test]
+    fn an_address_is_never_a_glob() {
+        for typed in ["push [rsp+0xf0]", "push[rsp+0xf0]", "mul [rax]", "PUSH [foo]", "pop [0xf0]", "mov*[rbx+rcx*8]"] {
+            assert_eq!(ids(typed), [""; 0], "{typed}");
+        }
+        assert_eq!(ids("padd[bw]").len(), ids("paddb").len() + ids("paddw").len());
+        assert_eq!(ids("imul r64, [rm]64"), ids("Imul_r64_rm64"));
     }
 }

@@ -12,8 +12,8 @@ use crate::bench::Options;
 use crate::catalog::Isa;
 use crate::llvm::Llvm;
 use crate::measure::Settings;
-use crate::query::{Library, Resolver, Selectors};
-use crate::record::{Aggregate, Clock, Mode, Quality, Record, Status};
+use crate::query::{Criteria, Library, Resolver, Selectors};
+use crate::record::{Aggregate, Clock, Mode, Quality, Status};
 use crate::sys::topology::CpuId;
 
 #[derive(Args)]
@@ -94,7 +94,7 @@ pub struct Filter {
         value_delimiter = ',',
         ignore_case = true,
         hide_possible_values = true,
-        value_name = "latency|throughput|snippet"
+        value_name = "latency|throughput|ports|snippet"
     )]
     mode: Vec<Mode>,
     /// Keep only these statuses
@@ -118,20 +118,18 @@ pub struct Filter {
 }
 
 impl Filter {
+    pub fn criteria(&self) -> Result<Criteria> {
+        Ok(Criteria {
+            selectors: Selectors::new(&self.select, &self.narrowing.from, self.narrowing.isa.clone())?,
+            modes: self.mode.clone(),
+            statuses: self.status.clone(),
+            qualities: self.quality.clone(),
+        })
+    }
+
     pub fn read(&self, files: &[PathBuf], resolver: &Resolver) -> Result<Library> {
-        fn allows<T: PartialEq>(wanted: &[T], value: Option<T>) -> bool {
-            wanted.is_empty() || value.is_some_and(|value| wanted.contains(&value))
-        }
-        let selectors = Selectors::new(&self.select, &self.narrowing.from, self.narrowing.isa.clone())?;
-        let mut library = Library::read(files, resolver)?;
+        let library = self.criteria()?.read(files, resolver)?;
         library.remarks.iter().for_each(warn);
-        resolver.retain(&selectors, &mut library.records)?;
-        let passes = |record: &Record| {
-            allows(&self.mode, Some(record.mode()))
-                && allows(&self.status, Some(record.status))
-                && allows(&self.quality, record.quality)
-        };
-        library.records.retain(passes);
         if library.records.is_empty() {
             warn("no record passes the filters");
         }

@@ -1,16 +1,15 @@
 //! `diff`.
 
 use std::path::{Path, PathBuf};
-use std::slice;
 
-use anyhow::{Context, Result};
+use anyhow::{Context, Result, ensure};
 
 use super::args::Filter;
 use super::output::{Output, WITH_HTML};
 use super::{Exit, warn};
-use crate::analysis::{self, Tolerance};
+use crate::analysis::{self, Side, Tolerance};
 use crate::query::{Library, Resolver};
-use crate::record::{Cpu, Quality};
+use crate::record::{Cpu, Release};
 use crate::render::{self, DiffView};
 use crate::text::counted;
 
@@ -24,7 +23,8 @@ pub struct Args {
     /// 0.5 cycles of latency, 2 from memory, or 0.15 of throughput]
     #[arg(long, value_name = "AMOUNT")]
     tolerance: Option<Tolerance>,
-    /// Exit with status 1 if there is any change that is not merely uncertain
+    /// Exit with status 1 if there is any change that is not merely uncertain, and with 2 if
+    /// nothing could be compared
     #[arg(long)]
     check: bool,
     #[command(flatten)]
@@ -33,25 +33,37 @@ pub struct Args {
     output: Output<WITH_HTML>,
 }
 
-fn side<'a>(path: &Path, library: &'a Library) -> Result<(String, &'a Cpu)> {
+fn side(library: &Library) -> Side<'_> {
+    Side { records: &library.records, release: library.release.unwrap_or(Release::FIRST) }
+}
+
+fn heading<'a>(path: &Path, library: &'a Library) -> Result<(String, &'a Cpu)> {
     Ok((path.display().to_string(), library.only_cpu().with_context(|| path.display().to_string())?))
 }
 
 impl Args {
     pub fn run(self, resolver: &Resolver) -> Result<Exit> {
         self.output.check()?;
-        let (old, new) = (
-            self.filter.read(slice::from_ref(&self.old), resolver)?,
-            self.filter.read(slice::from_ref(&self.new), resolver)?,
-        );
-        let diff = analysis::diff(&old.records, &new.records, self.tolerance);
-        let view = DiffView { diff: &diff, sides: [side(&self.old, &old)?, side(&self.new, &new)?] };
-        let busy =
-            old.records.iter().chain(&new.records).filter(|record| record.quality == Some(Quality::Busy)).count();
-        if busy > 0 {
+        let criteria = self.filter.criteria()?;
+        let [old, new] = criteria.read_sides([&self.old, &self.new], resolver)?;
+        old.remarks.iter().chain(&new.remarks).for_each(warn);
+        let diff = analysis::diff(side(&old), side(&new), self.tolerance, |records| criteria.passes(records));
+        let view = DiffView { diff: &diff, sides: [heading(&self.old, &old)?, heading(&self.new, &new)?] };
+        if diff.pairs.is_empty() && diff.certain() == 0 {
+            let complaint = "no figure is on both sides, so nothing was compared; check the files and the filters";
+            ensure!(!self.check, complaint);
+            warn(complaint);
+        }
+        if diff.busy > 0 {
             warn(format_args!(
                 "{} taken on a busy core cannot prove a change; `sweep --resume` measures them again",
-                counted(busy, "record")
+                counted(diff.busy, "record")
+            ));
+        }
+        if diff.out_of_release > 0 {
+            warn(format_args!(
+                "left out {} that only one side's release measures; a new baseline would cover them",
+                counted(diff.out_of_release, "result")
             ));
         }
         self.output.write_checked(|canvas| render::diff(canvas, &view), self.check && diff.certain() > 0)

@@ -29,6 +29,7 @@ use clap::{Parser, Subcommand};
 
 use crate::record::Mode;
 use crate::sys::interrupt;
+use crate::text::printable;
 
 /// Measure the latency and throughput of x86-64 instructions, in core cycles
 ///
@@ -133,7 +134,7 @@ fn say(message: impl Display) {
 
 fn say_as(label: &str, colour: AnsiColor, message: impl Display) {
     let style = Style::new().bold().fg_color(Some(colour.into()));
-    say(format_args!("{style}{label}:{style:#} {message}"));
+    say(format_args!("{style}{label}:{style:#} {}", printable(&message.to_string())));
 }
 
 fn warn(message: impl Display) {

@@ -78,6 +78,7 @@ impl Measuring {
 
 /// Writes the records, and gives the verdict on them.
 pub fn finish(output: &Output<PLAIN>, records: &[Record]) -> Result<Exit> {
+    output.path().map_or(Ok(()), |path| Tally::of(records).check_may_replace(path))?;
     output.write(|canvas| render::records(canvas, records))?;
     Ok(conclude(records, output.format() == Format::Table && output.path().is_none()))
 }

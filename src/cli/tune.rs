@@ -12,7 +12,7 @@ use crate::bench::Tuner;
 use crate::query::Resolver;
 use crate::record::tuning::{Table, Winner};
 use crate::record::{Status, output};
-use crate::snippet::{Input, Param, Per};
+use crate::snippet::{Includes, Input, Param, Per};
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -48,31 +48,26 @@ impl Args {
         let tuner = Tuner {
             name: &input.name,
             source: &input.source,
+            includes: &Includes::of(&input.source)?,
             params: &self.param,
             per: &self.per.unwrap_or_default(),
             options: &options,
         };
         let table = self.table.as_deref().map(Table::load).transpose()?;
         let bench = self.measuring.open()?;
-        let question = tuner.question(&bench);
-        if let Some(winner) = table.as_ref().and_then(|table| table.answer(&question)).filter(|_| !self.retune) {
+        let question = tuner.question(&bench)?;
+        if let Some(table) = table.filter(|_| !self.retune)
+            && let Some(record) = tuner.recall(&bench, &table, &question)?
+        {
             say("Answered from the table; --retune measures again.");
-            return run::finish(&self.output, &[tuner.recall(&bench, winner)]);
+            return run::finish(&self.output, &[record]);
         }
 
         let save_to = self.table.as_deref().filter(|_| !self.read_only);
         save_to.map_or(Ok(()), |path| output::check_writable(path, true))?;
         let record = self.measuring.watched(|watch| tuner.tune(&bench, &extras, watch))?;
-        let saved = match (save_to, record.pass().and_then(|pass| pass.best.clone()), record.cycles.zip(record.quality))
-        {
-            (Some(path), Some(best), Some((cycles, quality))) => Table::save(
-                path,
-                &input.name,
-                &question,
-                &Winner { best, cycles, quality, clock: record.conditions.clock },
-            ),
-            _ => Ok(()),
-        };
+        let to_save = save_to.zip(Winner::of(&record));
+        let saved = to_save.map_or(Ok(()), |(path, winner)| Table::save(path, &input.name, &question, &winner));
         // What was measured is shown even if it could not be kept.
         let some_failed =
             record.pass().iter().flat_map(|pass| &pass.candidates).any(|tried| tried.status == Status::Failed);

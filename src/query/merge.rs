@@ -7,43 +7,66 @@ use anyhow::{Context, Result};
 
 use super::select::Resolver;
 use crate::llvm;
-use crate::record::{self, Cpu, Key, LARGEST_FILE, Record};
+use crate::record::{self, Conditions, Cpu, Key, LARGEST_FILE, Record, Release};
 use crate::text::Source;
 
 #[derive(Debug, Default)]
 pub struct Library {
     /// One for each CPU, form and mode.
     pub records: Vec<Record>,
+    /// Of every record in the files, wanted or not.
     pub cpus: Vec<Cpu>,
+    /// The earliest that wrote any of those.
+    pub release: Option<Release>,
     /// What had to be left out.
     pub remarks: Vec<String>,
     positions: HashMap<(usize, Key), usize>,
 }
 
+/// Most of a sweep is often not wanted, and is let go as soon as it has been checked.
+enum Sifted {
+    Wanted(Box<Record>),
+    Unwanted(Conditions),
+}
+
 impl Library {
-    pub fn read(paths: &[PathBuf], resolver: &Resolver) -> Result<Self> {
+    pub fn read(paths: &[PathBuf], resolver: &Resolver, is_wanted: &(dyn Fn(&Record) -> bool + Sync)) -> Result<Self> {
+        let sift = |record: Record| match is_wanted(&record) {
+            true => Sifted::Wanted(Box::new(record)),
+            false => Sifted::Unwanted(record.conditions),
+        };
         let mut library = Self::default();
         for path in paths {
             let source = Source::read(path, LARGEST_FILE)?;
-            let records = if llvm::is_exegesis_file(&source) {
+            let sifted = if llvm::is_exegesis_file(&source) {
                 let opcodes = resolver.opcodes().with_context(|| format!("{} is from llvm-exegesis", source.name))?;
                 let (records, remark) = llvm::import(&source, opcodes)?;
                 library.remarks.extend(remark);
-                records
+                records.into_iter().map(sift).collect()
             } else {
-                record::parse(&source)?
+                record::parse_with(&source, sift)?
             };
-            records.into_iter().for_each(|record| library.add(record));
+            for sifted in sifted {
+                match sifted {
+                    Sifted::Wanted(record) => library.add(*record),
+                    Sifted::Unwanted(conditions) => _ = library.note(&conditions),
+                }
+            }
         }
         Ok(library)
     }
 
-    /// A later record replaces an earlier one, unless it is of lower quality.
-    fn add(&mut self, record: Record) {
-        let cpu = self.cpus.iter().position(|known| known.is_same_model(&record.conditions.cpu)).unwrap_or_else(|| {
-            self.cpus.push(record.conditions.cpu.clone());
+    /// Gives the position of the CPU.
+    fn note(&mut self, conditions: &Conditions) -> usize {
+        self.release = Some(self.release.map_or(conditions.release, |release| release.min(conditions.release)));
+        self.cpus.iter().position(|known| known.is_same_model(&conditions.cpu)).unwrap_or_else(|| {
+            self.cpus.push(conditions.cpu.clone());
             self.cpus.len() - 1
-        });
+        })
+    }
+
+    fn add(&mut self, record: Record) {
+        let cpu = self.note(&record.conditions);
         let position = *self.positions.entry((cpu, record.key())).or_insert(self.records.len());
         match self.records.get_mut(position) {
             None => self.records.push(record),

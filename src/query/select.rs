@@ -53,6 +53,14 @@ impl Selectors {
     pub fn is_empty(&self) -> bool {
         self.texts.is_empty() && self.isa.is_empty()
     }
+
+    /// A test that passes at least the records that these name, and needs no outside tool.
+    pub(super) fn forecast(&self) -> impl Fn(&Record) -> bool + Sync + use<> {
+        let forms: Vec<Vec<Form>> = self.texts.iter().map(|(text, _)| Selector::new(text).forms()).collect();
+        let is_known = !forms.is_empty() && forms.iter().all(|forms| !forms.is_empty());
+        let ids: HashSet<String> = forms.iter().flatten().map(|form| form.id().to_lowercase()).collect();
+        move |record| !is_known || record.mode() == Mode::Snippet || ids.contains(&record.id.to_lowercase())
+    }
 }
 
 #[derive(Default)]
@@ -108,8 +116,8 @@ impl Resolver {
                 Err(_) => {}
             }
         } else if found.is_empty()
-            && text.contains(char::is_whitespace)
-            && selector.glob().is_none_or(|_| text.contains(['[', '(']))
+            && text.contains(|c: char| c.is_whitespace() || c == '[')
+            && selector.glob().is_none_or(|_| text.contains(['[', '(', '%']))
         {
             match self.real_instruction(text) {
                 Ok(forms) => found = forms,
@@ -157,24 +165,25 @@ impl Resolver {
     }
 
     /// Keeps the records that the selectors name. A snippet is named by its id, or by a glob.
-    pub fn retain(&self, selectors: &Selectors, records: &mut Vec<Record>) -> Result<()> {
+    pub(super) fn retain(&self, selectors: &Selectors, sets: &mut [&mut Vec<Record>]) -> Result<()> {
         let mut ids = HashSet::new();
         for (text, place) in &selectors.texts {
             let selector = Selector::new(text);
             let glob = selector.glob();
             let is_named =
                 |id: &&str| id.eq_ignore_ascii_case(text) || glob.as_ref().is_some_and(|matches| matches(id));
-            let snippets =
-                records.iter().filter(|record| record.mode() == Mode::Snippet).map(Record::id).filter(is_named);
+            let records = sets.iter().flat_map(|records| records.iter());
+            let snippets = records.filter(|record| record.mode() == Mode::Snippet).map(Record::id).filter(is_named);
             let snippets: Vec<String> = snippets.map(str::to_lowercase).collect();
             let forms = if snippets.is_empty() { placed(self.resolve(text), place)? } else { selector.forms() };
             ids.extend(forms.iter().map(|form| form.id().to_lowercase()).chain(snippets));
         }
-        records.retain(|record| {
+        let is_selected = |record: &Record| {
             let in_isa = |isa: &Isa| record.isa.iter().any(|name| isa.includes_name(name));
             (selectors.texts.is_empty() || ids.contains(&record.id.to_lowercase()))
                 && (selectors.isa.is_empty() || selectors.isa.iter().any(in_isa))
-        });
+        };
+        sets.iter_mut().for_each(|records| records.retain(is_selected));
         Ok(())
     }
 }

@@ -1,22 +1,22 @@
 //! A result file that takes records as they finish, and survives being cut off at any byte.
 //!
-//! A record is appended with one write. A later record for the same form and mode supersedes an
+//! A record is appended with one write. A later record for the same form and mode may supersede an
 //! earlier one, and [`Journal::compact`] rewrites the file without those. Only offsets are kept in
 //! memory, and documents are copied as text, so keys that this version does not know survive.
 
+use std::borrow::Cow;
 use std::collections::HashMap;
-use std::fs::File;
+use std::fs::{self, File};
 use std::ops::Range;
 use std::os::unix::fs::FileExt;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, bail};
-use rayon::prelude::*;
 
-use super::conditions::Cpu;
+use super::conditions::Conditions;
 use super::model::Record;
 use super::output;
-use super::read::{LARGEST_FILE, parse_document};
+use super::read::{LARGEST_FILE, digested, items};
 use super::standing::{Key, Standing};
 use super::yaml::{self, Document};
 use crate::text::Source;
@@ -32,66 +32,99 @@ pub struct Journal {
     file: File,
     length: u64,
     entries: HashMap<Key, Entry>,
+    /// There was no such file before, so none is left behind unless it gets a record.
+    is_new: bool,
 }
 
-fn open_locked(path: &Path) -> Result<File> {
+pub fn open_locked(path: &Path) -> Result<File> {
     output::lock(path)?
         .with_context(|| format!("another sweep is writing {}; wait for it, or name another file", path.display()))
 }
 
 /// The stream without a last record that a crash cut short. Text that we cannot have written stays,
 /// so that it is refused.
-fn without_torn_tail(source: &Source) -> &str {
+fn without_torn_tail(source: &Source, seed: u64) -> &str {
     const OPENING: &str = "---\nschema: 1\n";
     let text = source.text.trim_end_matches('\0');
     let start = text.rfind("\n-").map_or(0, |newline| newline + 1);
     let text = if OPENING.starts_with(&text[start..]) { &text[..start] } else { text };
     let start = text.rfind("\n---\n").map_or(0, |newline| newline + 1);
-    let last = &text[start..];
-    let ends = last.lines().any(|line| line.strip_prefix("seed: ").is_some_and(|seed| !seed.is_empty()));
+    let (last, seed) = (&text[start..], seed.to_string());
+    let is_cut = |value: &str| seed.starts_with(value) && value != seed;
+    let ends = last.split_inclusive('\n').any(|line| line.strip_prefix("seed: ").is_some_and(|value| !is_cut(value)));
     if last.starts_with(OPENING) && !ends { &text[..start] } else { text }
 }
 
+/// Why a run under `ours` must not add to a file that has this record.
+fn clash(record: &Record, ours: &Conditions) -> Option<String> {
+    let theirs = &record.conditions;
+    if !theirs.cpu.is_same_model(&ours.cpu) {
+        return Some(format!("measured on another CPU, {}; this is {}. Sweep into a new file", theirs.cpu, ours.cpu));
+    }
+    let settings = |run: &Conditions| {
+        let aggregate = run.aggregate.unwrap_or(run.clock.usual_aggregate());
+        [format!("--clock {}", run.clock), format!("--aggregate {aggregate}"), format!("--seed {}", run.seed)]
+    };
+    let (theirs, ours) = settings(theirs).into_iter().zip(settings(ours)).find(|(theirs, ours)| theirs != ours)?;
+    let why =
+        format!("measured with {theirs}, and this run has {ours}; resume with {theirs}, or sweep into a new file");
+    record.cycles.map(|_| why)
+}
+
+/// Each record of a document as a document of its own. One that is so already keeps its text.
+fn texts<'a>(source: &Source, document: &Document<'a>) -> Result<Vec<Cow<'a, str>>> {
+    if document.has_key("schema") {
+        return Ok(vec![match document.text {
+            text if text.starts_with("---") && text.ends_with('\n') => text.into(),
+            _ => format!("---\n{}\n", document.body().trim()).into(),
+        }]);
+    }
+    let values = items::<serde_json::Value>(document).map_err(|flaw| source.error(flaw.line, flaw.message))?;
+    values.iter().map(|value| Ok(yaml::document(value)?.into())).collect()
+}
+
 impl Journal {
-    /// Starts an empty file, in place of any that is there.
+    /// Starts afresh. What the file has stays there until the first record comes.
     pub fn create(path: &Path) -> Result<Self> {
-        let file = open_locked(path)?;
-        file.set_len(0)?;
-        Ok(Self { path: path.to_owned(), file, length: 0, entries: HashMap::new() })
+        let is_new = !path.exists();
+        Ok(Self { path: path.to_owned(), file: open_locked(path)?, length: 0, entries: HashMap::new(), is_new })
     }
 
-    /// Takes up an earlier file. One that is damaged, foreign or from another CPU is left as it is.
-    pub fn resume(path: &Path, cpu: &Cpu) -> Result<Self> {
-        let _lock = open_locked(path)?;
+    /// Takes up an earlier file. One that is damaged, foreign or measured otherwise is left as it is.
+    pub fn resume(path: &Path, conditions: &Conditions) -> Result<Self> {
+        let mut journal = Self::create(path)?;
         let source = Source::read(path, LARGEST_FILE)?;
-        let documents = yaml::documents(without_torn_tail(&source));
-        let survey = |document: &Document| {
-            let record = parse_document(&source, document)?;
-            if !record.conditions.cpu.is_same_model(cpu) {
-                let why =
-                    format!("measured on another CPU, {}; this is {cpu}. Sweep into a new file", record.conditions.cpu);
+        let documents = yaml::documents(without_torn_tail(&source, conditions.seed));
+        let surveyed = digested(&source, &documents, |document, records| {
+            if let Some(why) = records.iter().find_map(|record| clash(record, conditions)) {
                 return Err(source.error(document.line, why));
             }
-            Ok((record.key(), record.standing()))
-        };
-        let surveyed: Vec<Result<_>> = documents.par_iter().map(survey).collect();
-        let surveyed = surveyed.into_iter().collect::<Result<Vec<_>>>()?;
+            let standings = records.iter().map(|record| (record.key(), record.standing()));
+            Ok(Vec::from_iter(standings.zip(texts(&source, document)?)))
+        })?;
 
         // Written out again, the file is plain UTF-8 with whole records, whatever saved it last.
-        let (mut entries, mut length) = (HashMap::new(), 0);
-        let file = output::replace(path, |out| {
-            for (document, (key, standing)) in documents.iter().zip(surveyed) {
-                let marker = if document.text.starts_with("---") { "" } else { "---\n" };
-                let text = format!("{marker}{}\n", document.text.trim_end());
-                out.write_all(text.as_bytes())?;
-                if entries.get(&key).is_none_or(|earlier: &Entry| standing.supersedes(earlier.standing)) {
-                    entries.insert(key, Entry { bytes: length..length + text.len() as u64, standing });
+        journal.file = output::replace(path, |out| {
+            for ((key, standing), text) in surveyed.into_iter().flatten() {
+                if journal.admits(&key, standing) {
+                    out.write_all(text.as_bytes())?;
+                    journal.enter(key, standing, &text);
                 }
-                length += text.len() as u64;
             }
             Ok(())
         })?;
-        Ok(Self { path: path.to_owned(), file, length, entries })
+        Ok(journal)
+    }
+
+    fn admits(&self, key: &Key, standing: Standing) -> bool {
+        self.standing(key).is_none_or(|earlier| standing.supersedes(earlier))
+    }
+
+    /// Notes a document that has just been written at the end.
+    fn enter(&mut self, key: Key, standing: Standing, text: &str) {
+        let bytes = self.length..self.length + text.len() as u64;
+        self.length = bytes.end;
+        self.entries.insert(key, Entry { bytes, standing });
     }
 
     pub fn standing(&self, key: &Key) -> Option<Standing> {
@@ -100,19 +133,19 @@ impl Journal {
 
     /// `text` is the record as a YAML document. After an error the file ends with the record before.
     pub fn append(&mut self, record: &Record, text: &str) -> Result<()> {
-        if self.standing(&record.key()).is_some_and(|earlier| !record.standing().supersedes(earlier)) {
+        let (key, standing) = (record.key(), record.standing());
+        if !self.admits(&key, standing) {
             return Ok(());
         }
-        if let Err(error) = self.file.write_all_at(text.as_bytes(), self.length) {
+        let emptied = if self.length == 0 { self.file.set_len(0) } else { Ok(()) };
+        if let Err(error) = emptied.and_then(|()| self.file.write_all_at(text.as_bytes(), self.length)) {
             let _ = self.file.set_len(self.length);
             bail!(
                 "cannot write {}: {error}. The records so far are safe; make room and add --resume",
                 self.path.display()
             );
         }
-        let bytes = self.length..self.length + text.len() as u64;
-        self.length = bytes.end;
-        self.entries.insert(record.key(), Entry { bytes, standing: record.standing() });
+        self.enter(key, standing, text);
         Ok(())
     }
 
@@ -123,7 +156,10 @@ impl Journal {
     }
 
     /// Leaves one record for each key: any that `order` does not name, and then those in `order`.
-    pub fn compact(mut self, order: &[Key]) -> Result<()> {
+    pub fn compact(&mut self, order: &[Key]) -> Result<()> {
+        if self.entries.is_empty() {
+            return Ok(());
+        }
         self.rewrite(order).context("every record is safe, but some are there twice; make room and add --resume")
     }
 
@@ -149,26 +185,33 @@ impl Journal {
     }
 }
 
+impl Drop for Journal {
+    fn drop(&mut self) {
+        if self.is_new && self.length == 0 {
+            let _ = output::resolved(&self.path).map(fs::remove_file);
+        }
+    }
+}
+
 #[cfg(test)]
 mod tests {
-    use std::fs;
-
     use super::*;
-    use crate::record::{Quality, samples};
+    use crate::record::{Quality, Status, samples};
 
     #[test]
     fn a_file_cut_at_any_byte_keeps_its_whole_records() {
-        let records = samples::records();
+        let mut records = samples::records();
+        records.iter_mut().for_each(|record| record.conditions.seed = 12);
         let [first, second] = [0, 1].map(|index| yaml::document(&records[index]).unwrap());
         let stream = format!("{first}{second}");
         for cut in 0..=stream.len() {
             let source = Source::new("cut", &stream[..cut]);
-            let kept = yaml::documents(without_torn_tail(&source));
+            let kept = yaml::documents(without_torn_tail(&source, 12));
             // A record is whole once its last value is there, with or without the newline.
             let whole = [first.len(), stream.len()].iter().filter(|&&end| cut + 1 >= end).count();
             assert_eq!(kept.len(), whole, "cut at {cut}");
             for (document, record) in kept.iter().zip(&records) {
-                assert_eq!(&parse_document(&source, document).unwrap(), record);
+                assert_eq!(&document.parse::<Record>(&source).unwrap(), record);
             }
         }
     }
@@ -182,11 +225,32 @@ mod tests {
         let busy = Record { quality: Some(Quality::Busy), ..records[0].clone() };
         fs::write(&path, yaml::document(&busy).unwrap() + &kept).unwrap();
 
-        let mut journal = Journal::resume(&path, &busy.conditions.cpu).unwrap();
+        let mut journal = Journal::resume(&path, &busy.conditions).unwrap();
         assert!(!journal.standing(&busy.key()).unwrap().is_final());
         let better = yaml::document(&records[0]).unwrap();
         journal.append(&records[0], &better).unwrap();
         journal.compact(&[busy.key()]).unwrap();
         assert_eq!(fs::read_to_string(&path).unwrap(), kept + &better);
+    }
+
+    #[test]
+    fn a_figure_outlives_a_failure_but_not_its_withdrawal() {
+        let folder = tempfile::tempdir().unwrap();
+        let path = folder.path().join("cpu.yaml");
+        let records = samples::records();
+        let (busy, quiet) = (&records[1], &records[3]);
+        let failed = Record { cycles: None, quality: None, ..busy.clone() }.without_figure(Status::Failed, "SIGILL");
+        let text = |record| yaml::document(record).unwrap();
+        fs::write(&path, serde_json::to_string(&[quiet, busy, &failed]).unwrap()).unwrap();
+
+        let mut journal = Journal::resume(&path, &busy.conditions).unwrap();
+        journal.append(&failed, &text(&failed)).unwrap();
+        assert_eq!(fs::read_to_string(&path).unwrap(), text(quiet) + &text(busy));
+        journal.withdraw([&quiet.key()]).unwrap();
+        assert_eq!(fs::read_to_string(&path).unwrap(), text(busy));
+        let truly = Record { quality: Some(Quality::Busy), ..quiet.clone() };
+        journal.append(&truly, &text(&truly)).unwrap();
+        journal.compact(&[quiet.key(), busy.key()]).unwrap();
+        assert_eq!(fs::read_to_string(&path).unwrap(), text(&truly) + &text(busy));
     }
 }

@@ -137,6 +137,10 @@ impl Record {
         Self { cycles, kind, quality: latency.quality(), outcome: Outcome::Latency(latency), ..self }
     }
 
+    pub(crate) fn ports(&self) -> Option<&Ports> {
+        if let Outcome::Ports(ports) = &self.outcome { Some(ports) } else { None }
+    }
+
     pub(crate) fn pass(&self) -> Option<&Pass> {
         if let Outcome::Snippet(pass) = &self.outcome { Some(pass) } else { None }
     }

@@ -1,26 +1,62 @@
 //! Files that are replaced whole or not at all.
 
 use std::fs::{self, File, Permissions, TryLockError};
-use std::io::{BufWriter, Write};
+use std::io::{self, BufWriter, Write};
+use std::os::fd::AsFd;
 use std::os::unix::fs::{MetadataExt, PermissionsExt};
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, bail};
 use tempfile::NamedTempFile;
 
-/// Whether `path` is a device or a pipe, which is written through and never replaced.
-pub fn is_stream(path: &Path) -> bool {
-    fs::metadata(path).is_ok_and(|found| !found.is_file() && !found.is_dir())
+/// As many as the kernel follows.
+const MOST_LINKS: usize = 40;
+
+fn folder_of(path: &Path) -> &Path {
+    path.parent().filter(|folder| !folder.as_os_str().is_empty()).unwrap_or(Path::new("."))
+}
+
+/// `path`, and then each name that symbolic links lead to. The last need not exist.
+fn links(path: &Path) -> impl Iterator<Item = PathBuf> {
+    std::iter::successors(Some(path.to_owned()), |link| Some(folder_of(link).join(fs::read_link(link).ok()?)))
+        .take(MOST_LINKS)
 }
 
 /// The file behind any symbolic link, so that a replacement keeps the link.
-fn resolved(path: &Path) -> PathBuf {
-    fs::canonicalize(path).unwrap_or_else(|_| path.to_owned())
+pub fn resolved(path: &Path) -> Result<PathBuf> {
+    let target = links(path).find(|name| !name.is_symlink());
+    target.with_context(|| format!("{} is a loop of symbolic links; name a file", path.display()))
+}
+
+/// The number of the open descriptor that a name such as `/dev/stdout` stands for.
+fn descriptor(path: &Path) -> Option<u32> {
+    let is_table = |folder: PathBuf| folder.starts_with("/proc") && folder.ends_with("fd");
+    let entry = links(path).find(|name| fs::canonicalize(folder_of(name)).is_ok_and(is_table))?;
+    entry.file_name()?.to_str()?.parse().ok()
+}
+
+/// Whether `path` is a device, a pipe or an open descriptor, which is written through and never replaced.
+pub fn is_stream(path: &Path) -> bool {
+    fs::metadata(path).is_ok_and(|found| !found.is_dir() && (!found.is_file() || descriptor(path).is_some()))
+}
+
+/// Whether replacing `path` would lose anything.
+pub fn has_contents(path: &Path) -> bool {
+    !is_stream(path) && fs::metadata(path).is_ok_and(|found| found.len() > 0)
+}
+
+/// Our own output goes on from where the shell left it. Opened anew, it would start at the top.
+fn open_stream(path: &Path) -> io::Result<File> {
+    match descriptor(path) {
+        Some(1) => io::stdout().as_fd().try_clone_to_owned().map(File::from),
+        Some(2) => io::stderr().as_fd().try_clone_to_owned().map(File::from),
+        _ => File::options().append(true).open(path),
+    }
 }
 
 fn temporary_beside(path: &Path) -> Result<NamedTempFile> {
-    let target = resolved(path);
-    let folder = target.parent().filter(|folder| !folder.as_os_str().is_empty()).unwrap_or(Path::new("."));
+    let target = resolved(path)?;
+    let folder = folder_of(&target);
     let made =
         tempfile::Builder::new().prefix(".opcycles").permissions(Permissions::from_mode(0o666)).tempfile_in(folder);
     // The library's error names the temporary file, which would only confuse.
@@ -35,7 +71,7 @@ fn temporary_beside(path: &Path) -> Result<NamedTempFile> {
 pub fn check_writable(path: &Path, replace: bool) -> Result<()> {
     match fs::metadata(path) {
         Ok(found) if found.is_dir() => bail!("{} is a folder; name a file", path.display()),
-        Ok(found) if !found.is_file() => Ok(()),
+        Ok(_) if is_stream(path) => Ok(()),
         Ok(_) if !replace => bail!("{} exists; add --force to replace it", path.display()),
         _ => temporary_beside(path).map(drop),
     }
@@ -67,13 +103,13 @@ pub fn replace(path: &Path, write: impl FnOnce(&mut dyn Write) -> Result<()>) ->
         Ok(out.flush()?)
     };
     let written: Result<File> = if is_stream(path) {
-        File::create(path).map_err(Into::into).and_then(|file| fill(&file).map(|()| file))
+        open_stream(path).map_err(Into::into).and_then(|file| fill(&file).map(|()| file))
     } else {
         let file = temporary_beside(path)?;
         fill(file.as_file()).and_then(|()| {
             file.as_file().sync_all()?;
             file.as_file().lock()?;
-            Ok(file.persist(resolved(path)).map_err(|failure| failure.error)?)
+            Ok(file.persist(resolved(path)?).map_err(|failure| failure.error)?)
         })
     };
     written.with_context(|| format!("cannot write {}", path.display()))

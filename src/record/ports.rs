@@ -1,6 +1,6 @@
 //! The outcome of a ports record: what a form takes of the renamer, and of the execution ports.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::fmt::{self, Display};
 
 use serde::{Deserialize, Serialize};
@@ -46,4 +46,20 @@ pub struct Ports {
     /// For each port in the usage, the kinds of instruction that it runs.
     #[serde(skip_serializing_if = "BTreeMap::is_empty")]
     pub legend: BTreeMap<PortName, String>,
+}
+
+impl Ports {
+    /// `1×v0/v1 + 1×v1/v2`, or `none`.
+    pub fn printed_usage(&self) -> Option<String> {
+        self.usage.as_ref().map(|terms| if terms.is_empty() { "none".into() } else { joined(terms, " + ") })
+    }
+
+    /// The micro-ops for each set of ports, in whatever order the usage lists them.
+    pub fn load(&self) -> BTreeMap<BTreeSet<&PortName>, f64> {
+        let mut load = BTreeMap::new();
+        for term in self.usage.iter().flatten() {
+            *load.entry(term.ports.iter().collect()).or_default() += term.count;
+        }
+        load
+    }
 }

@@ -1,69 +1,139 @@
-//! Result files to records.
+//! Result files to records, as opcycles, `yq` or `jq` wrote them.
 
-use anyhow::{Result, anyhow};
+use std::fmt;
+use std::marker::PhantomData;
+
+use anyhow::Result;
 use rayon::prelude::*;
 use serde::Deserialize;
+use serde::de::value::{MapAccessDeserializer, SeqAccessDeserializer};
+use serde::de::{DeserializeOwned, Deserializer, MapAccess, SeqAccess, Visitor};
 
 use super::keys::Schema;
 use super::model::Record;
 use super::words::{Mode, Status};
-use super::yaml::{self, Document};
+use super::yaml::{self, Document, Flaw};
 use crate::text::{Line, MiB, Source};
 
 pub const LARGEST_FILE: MiB = MiB(2048);
+/// Documents are read in parallel, this many at a time, so that a bad one is soon reported.
+const BATCH: usize = 1024;
 
 const NOT_OURS: &str = "this is not an opcycles result; give a file that `opcycles sweep -o FILE` wrote";
 
-fn complete(record: Record) -> Result<Record, &'static str> {
-    match (record.status, record.cycles) {
-        (Status::Measured, None) if record.mode() != Mode::Unknown => Err("a measured record has no `cycles`"),
-        _ => Ok(record),
+#[derive(Deserialize)]
+#[serde(try_from = "Record")]
+struct Complete(Record);
+
+impl TryFrom<Record> for Complete {
+    type Error = &'static str;
+
+    fn try_from(record: Record) -> Result<Self, Self::Error> {
+        match (record.status, record.cycles) {
+            (Status::Measured, None) if record.mode() != Mode::Unknown => Err("a measured record has no `cycles`"),
+            _ => Ok(Self(record)),
+        }
     }
 }
 
-pub fn parse_document(source: &Source, document: &Document) -> Result<Record> {
+/// One map, or a list of them.
+struct Several<T>(Vec<T>);
+
+struct SeveralVisitor<T>(PhantomData<T>);
+
+impl<'de, T: Deserialize<'de>> Visitor<'de> for SeveralVisitor<T> {
+    type Value = Vec<T>;
+
+    fn expecting(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str("a record, or a list of records")
+    }
+
+    fn visit_map<A: MapAccess<'de>>(self, map: A) -> Result<Vec<T>, A::Error> {
+        Ok(vec![T::deserialize(MapAccessDeserializer::new(map))?])
+    }
+
+    fn visit_seq<A: SeqAccess<'de>>(self, list: A) -> Result<Vec<T>, A::Error> {
+        Vec::deserialize(SeqAccessDeserializer::new(list))
+    }
+}
+
+impl<'de, T: Deserialize<'de>> Deserialize<'de> for Several<T> {
+    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+        deserializer.deserialize_any(SeveralVisitor(PhantomData)).map(Self)
+    }
+}
+
+/// JSON quotes its first key, which YAML's flow style has no reason to.
+fn is_json(document: &Document) -> bool {
+    let body = document.body().trim_start();
+    body.starts_with(['[', '{']) && body.trim_start_matches(['[', ']', '{', ' ', '\t', '\n']).starts_with('"')
+}
+
+/// The maps in a document. JSON may have any number of objects and arrays, one after another.
+pub fn items<T: DeserializeOwned>(document: &Document) -> Result<Vec<T>, Flaw> {
+    if !is_json(document) {
+        return document.read().map(|Several(items)| items);
+    }
+    let mut items = Vec::new();
+    for value in serde_json::Deserializer::from_str(document.body()).into_iter() {
+        let Several(more) = value.map_err(|error| Flaw::new(document, error.line(), &error.to_string()))?;
+        items.extend(more);
+    }
+    Ok(items)
+}
+
+fn blame(source: &Source, document: &Document, flaw: Flaw) -> anyhow::Error {
     #[derive(Deserialize)]
     struct Versioned {
         schema: u32,
     }
-    let parsed = document.parse(source);
-    parsed.and_then(|record| complete(record).map_err(|why| source.error(document.line, why))).map_err(|error| {
-        // A newer format may fail anywhere, and its version is then the thing to report.
-        match document.parse(source).map(|Versioned { schema }| Schema::try_from(schema)) {
-            Ok(Err(newer)) => source.error(document.line, newer),
-            Err(_) if !document.has_key("schema") && !document.has_key("id") => source.error(document.line, NOT_OURS),
-            _ => anyhow!("{error}; mend or delete this record (`sweep --resume` drops a torn last one)"),
-        }
-    })
+    if flaw.is_past_limit {
+        return source.error(flaw.line, flaw.message);
+    } else if !document.text.contains("schema") && !document.has_key("id") {
+        return source.error(document.line, NOT_OURS);
+    }
+    // A newer format may fail anywhere, and its version is then the thing to report.
+    let mut versions = items::<Versioned>(document).into_iter().flatten();
+    match versions.find_map(|found| Schema::try_from(found.schema).err()) {
+        Some(newer) => source.error(document.line, newer),
+        None => source.error(
+            flaw.line,
+            format!("{}; mend or delete this record (`sweep --resume` drops a torn last one)", flaw.message),
+        ),
+    }
 }
 
-/// One array, or several one after another.
-fn parse_json(source: &Source) -> Result<Vec<Record>> {
-    let mut records = Vec::new();
-    for array in serde_json::Deserializer::from_str(&source.text).into_iter::<Vec<Record>>() {
-        let array = array.map_err(|error| {
-            source.error(Line(error.line()), format!("{error}; expected an array of opcycles results"))
-        })?;
-        for record in array {
-            records.push(complete(record).map_err(|why| source.error(Line(1), why))?);
+/// Checks every record of `documents`, and gives what `digest` makes of those of each.
+pub fn digested<'a, T: Send>(
+    source: &Source,
+    documents: &[Document<'a>],
+    digest: impl Fn(&Document<'a>, Vec<Record>) -> Result<T> + Sync,
+) -> Result<Vec<T>> {
+    let read = |document: &Document<'a>| {
+        let records = items(document).map_err(|flaw| blame(source, document, flaw))?;
+        digest(document, records.into_iter().map(|Complete(record)| record).collect())
+    };
+    let mut digests = Vec::with_capacity(documents.len());
+    for batch in documents.chunks(BATCH) {
+        for digest in batch.par_iter().map(read).collect::<Vec<_>>() {
+            digests.push(digest?);
         }
     }
-    Ok(records)
+    Ok(digests)
 }
 
-/// The records of a YAML or JSON file, which must have at least one.
-pub fn parse(source: &Source) -> Result<Vec<Record>> {
-    let records = if source.text.trim_start().starts_with('[') {
-        parse_json(source)?
-    } else {
-        let documents = yaml::documents(&source.text);
-        let parsed: Vec<_> = documents.par_iter().map(|document| parse_document(source, document)).collect();
-        parsed.into_iter().collect::<Result<_>>()?
-    };
-    if records.is_empty() {
+/// What `keep` makes of each record of a YAML or JSON file, which must have at least one.
+pub fn parse_with<T: Send>(source: &Source, keep: impl Fn(Record) -> T + Sync) -> Result<Vec<T>> {
+    let keep_each = |_: &Document, records: Vec<Record>| Ok(Vec::from_iter(records.into_iter().map(&keep)));
+    let kept: Vec<T> = digested(source, &yaml::documents(&source.text), keep_each)?.into_iter().flatten().collect();
+    if kept.is_empty() {
         return Err(source.error(Line(1), "the file has no records; `opcycles sweep -o FILE` writes some"));
     }
-    Ok(records)
+    Ok(kept)
+}
+
+pub fn parse(source: &Source) -> Result<Vec<Record>> {
+    parse_with(source, |record| record)
 }
 
 #[cfg(test)]
@@ -132,5 +202,71 @@ mod tests {
         assert!(newer.starts_with(&format!("r.yaml:{second}: schema 2 is newer")), "{newer}");
         let damaged = refusal(&format!("{good}---\nschema: 1\nid: x\nstatus: 7up\n"));
         assert!(damaged.starts_with(&format!("r.yaml:{}: status", second + 3)), "{damaged}");
+    }
+
+    #[test]
+    fn what_yq_and_jq_write_is_read() {
+        let records = samples::records();
+        let each = |write: &dyn Fn(&Record) -> String| records.iter().map(write).collect::<String>();
+        let list = yaml::document(&records).unwrap();
+        for text in [
+            each(&|record| serde_json::to_string(record).unwrap() + "\n"),
+            each(&|record| serde_json::to_string_pretty(record).unwrap()),
+            each(&|record| format!("[]\n{}", serde_json::to_string(&[record]).unwrap())),
+            each(&|record| format!("---\n{}\n", serde_json::to_string(record).unwrap())),
+            each(&|record| format!("%YAML 1.1\n{}...\n", yaml::document(record).unwrap())),
+            serde_json::to_string(&records).unwrap().replace("\"schema\":", "schema: "),
+            list.replace("---\n", "# all of them\n"),
+            list,
+        ] {
+            assert_eq!(parse(&Source::new("r", &text)).unwrap(), records, "{text}");
+        }
+    }
+
+    #[test]
+    fn any_name_survives_yaml() {
+        let names = [
+            "a\nb",
+            "x: 1e5\ny",
+            "- 2e3\n\n",
+            "\n---\nseed: 1",
+            " a\n b",
+            "a\u{2028}b",
+            "\u{85}",
+            "\u{1b}[2J\r",
+            "null",
+            "a: |",
+        ];
+        for name in names {
+            let warnings = vec![crate::record::WarningKind::Request.saying(name)];
+            let record = Record { id: name.into(), form: name.into(), warnings, ..samples::records().remove(3) };
+            assert_eq!(parse(&Source::new("r", yaml::document(&record).unwrap())).unwrap(), [record]);
+        }
+    }
+
+    #[test]
+    fn aliases_and_nesting_are_read_up_to_a_stated_limit() {
+        let good = yaml::document(&samples::records()[0]).unwrap();
+        let aliased = |anchor: &str, times| format!("{good}x: &a {anchor}\ny: [{}]\n", "*a,".repeat(times));
+        assert_eq!(parse(&Source::new("r", aliased("[1, 2]", 100))).unwrap(), samples::records()[..1]);
+        let (long_text, long_list) = ("x".repeat(100_000), format!("[{}]", "[],".repeat(1000)));
+        for text in [aliased("1", 20_000), aliased(&long_text, 100), aliased(&long_list, 100)] {
+            assert!(refusal(&text).contains("limit of 10000 aliases"), "{}", refusal(&text));
+        }
+        let deep = ["[", "{a: ", "- "].map(|opening| opening.repeat(100_000));
+        for text in deep.iter().map(|deep| format!("{good}x:\n  {deep}1\n")).chain([deep[0].clone()]) {
+            assert!(refusal(&text).contains("limit of 64 levels"), "{}", refusal(&text));
+        }
+        assert!(refusal(&format!("{{\"schema\": 1, \"x\": {}", deep[0])).contains("limit"));
+    }
+
+    #[test]
+    fn damage_deep_in_a_record_is_blamed_on_its_own_line() {
+        let good = yaml::document(&samples::records()[0]).unwrap();
+        for (right, wrong) in [("min: 3.0", "min: -3"), ("bytes: '90'", "bytes: 9z"), ("from: op1", "from: up")] {
+            let line = good.lines().position(|line| line.ends_with(right)).unwrap() + 1;
+            let refusal = refusal(&good.replacen(right, wrong, 1));
+            assert!(refusal.starts_with(&format!("r.yaml:{line}: paths[")), "{line}: {refusal}");
+        }
     }
 }

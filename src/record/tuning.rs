@@ -1,15 +1,17 @@
 //! The table of winners that `tune` keeps: a CSV file that people open in spreadsheets.
 
+use std::fmt;
 use std::path::Path;
 use std::thread::sleep;
-use std::time::Duration;
+use std::time::{Duration, SystemTime};
 
-use anyhow::{Context, Result};
+use anyhow::{Context, Result, anyhow};
 use clap::ValueEnum;
 use csv::{ReaderBuilder, StringRecord, Trim, Writer};
 use strum::{Display, EnumIter, IntoEnumIterator};
 
 use super::figure::Cycles;
+use super::model::Record;
 use super::output;
 use super::snippet::Parameters;
 use super::words::{Clock, Quality};
@@ -36,7 +38,7 @@ enum Column {
 /// What a winner is the winner of.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Question {
-    /// Of the snippet's text, so that an edit asks anew and a new name does not.
+    /// Of the snippet's text and of what it includes, so that an edit asks anew and a new name does not.
     pub digest: String,
     pub params: String,
     pub per: String,
@@ -51,12 +53,29 @@ pub struct Winner {
     pub clock: Clock,
 }
 
-/// Rows are kept as they were read, so that a user's own columns survive a save.
+impl Winner {
+    pub fn of(record: &Record) -> Option<Self> {
+        let best = record.pass()?.best.clone()?;
+        Some(Self { best, cycles: record.cycles?, quality: record.quality?, clock: record.conditions.clock })
+    }
+}
+
+pub struct Answer {
+    /// As they were read, so that a user's own columns survive a save.
+    cells: StringRecord,
+    line: Line,
+    question: Question,
+    pub winner: Winner,
+}
+
 pub struct Table {
+    name: String,
+    /// When its file was last written.
+    pub saved: Option<SystemTime>,
     header: StringRecord,
     /// The position of each [`Column`].
     positions: Vec<usize>,
-    rows: Vec<(StringRecord, Question, Winner)>,
+    rows: Vec<Answer>,
 }
 
 pub fn print_parameters(parameters: &Parameters) -> String {
@@ -69,6 +88,15 @@ fn parse_parameters(text: &str) -> Option<Parameters> {
 }
 
 impl Question {
+    pub fn including(self, digest: &str) -> Self {
+        Self { digest: format!("{}+{digest}", self.digest), ..self }
+    }
+
+    /// As the first release asked it.
+    pub fn without_includes(&self) -> Self {
+        Self { digest: self.digest.split('+').next().unwrap_or_default().into(), ..self.clone() }
+    }
+
     fn is(&self, other: &Self) -> bool {
         let parts = |question: &Self| {
             [&question.digest, &question.params, &question.per, &question.cpu].map(|part| part.to_lowercase())
@@ -80,12 +108,16 @@ impl Question {
 impl Table {
     fn empty() -> Self {
         let header = Column::iter().map(|column| column.to_string()).collect();
-        Self { header, positions: Column::iter().map(|column| column as usize).collect(), rows: Vec::new() }
+        let positions = Column::iter().map(|column| column as usize).collect();
+        Self { name: String::new(), saved: None, header, positions, rows: Vec::new() }
     }
 
     /// A file that does not exist yet is an empty table.
     pub fn load(path: &Path) -> Result<Self> {
-        if path.exists() { Self::parse(&Source::read(path, LARGEST_TABLE)?) } else { Ok(Self::empty()) }
+        let Ok(found) = path.metadata() else { return Ok(Self::empty()) };
+        let source = Source::read(path, LARGEST_TABLE)?;
+        let table = Self::parse(&source)?;
+        Ok(Self { name: source.name, saved: found.modified().ok(), ..table })
     }
 
     fn parse(source: &Source) -> Result<Self> {
@@ -101,19 +133,20 @@ impl Table {
         let mut reader = ReaderBuilder::new();
         reader.delimiter(separator.unwrap_or(b',')).has_headers(false).flexible(true).trim(Trim::All);
         let mut table: Option<Self> = None;
+        let (mut line, mut counted_to) = (Line(1), 0);
         for row in reader.from_reader(source.text.as_bytes()).into_records() {
             let row = row.with_context(|| source.name.clone())?;
             // The reader's own line numbers do not count the blank lines before a row.
             let after = &source.text[row.position().map_or(0, |position| position.byte() as usize)..];
             let start = source.text.len() - after.trim_start_matches(['\r', '\n']).len();
-            let line = || Line(source.text[..start].matches('\n').count() + 1);
+            (line, counted_to) = (Line(line.0 + source.text[counted_to..start].matches('\n').count()), start);
             match &mut table {
                 _ if row.iter().all(str::is_empty) => {}
-                None if line() < header_line => {}
+                None if line < header_line => {}
                 None => table = Some(Self::with_header(row).map_err(|why| source.error(header_line, why))?),
                 Some(table) => {
-                    let (question, winner) = table.read_row(&row).map_err(|why| source.error(line(), why))?;
-                    table.rows.push((row, question, winner));
+                    let (question, winner) = table.read_row(&row).map_err(|why| source.error(line, why))?;
+                    table.rows.push(Answer { cells: row, line, question, winner });
                 }
             }
         }
@@ -127,7 +160,7 @@ impl Table {
                 format!("no `{column}` column, so this is not a tuning table; give --table another file")
             })
         };
-        Ok(Self { positions: Column::iter().map(position).collect::<Result<_, _>>()?, header, rows: Vec::new() })
+        Ok(Self { positions: Column::iter().map(position).collect::<Result<_, _>>()?, header, ..Self::empty() })
     }
 
     fn read_row(&self, row: &StringRecord) -> Result<(Question, Winner), String> {
@@ -156,13 +189,20 @@ impl Table {
         Ok((question, winner))
     }
 
-    pub fn answer(&self, question: &Question) -> Option<&Winner> {
-        self.rows.iter().rev().find(|(_, asked, _)| asked.is(question)).map(|(_, _, winner)| winner)
+    pub fn answer(&self, question: &Question) -> Option<&Answer> {
+        self.rows.iter().rev().find(|row| row.question.is(question))
     }
 
-    fn put(&mut self, snippet: &str, question: &Question, winner: &Winner) {
-        let known = self.rows.iter().rposition(|(_, asked, _)| asked.is(question));
-        let mut cells: Vec<String> = known.iter().flat_map(|&index| &self.rows[index].0).map(String::from).collect();
+    pub fn blame(&self, row: &Answer, message: impl fmt::Display) -> anyhow::Error {
+        anyhow!("{}:{}: {message}", self.name, row.line)
+    }
+
+    /// The cells of every row, with this winner among them.
+    fn rows_with(&self, snippet: &str, question: &Question, winner: &Winner) -> Vec<StringRecord> {
+        let position = |question: &Question| self.rows.iter().rposition(|row| row.question.is(question));
+        let known = position(question).or_else(|| position(&question.without_includes()));
+        let mut cells: Vec<String> =
+            known.iter().flat_map(|&index| &self.rows[index].cells).map(String::from).collect();
         cells.resize(cells.len().max(self.header.len()), String::new());
         for column in Column::iter() {
             cells[self.positions[column as usize]] = match column {
@@ -178,11 +218,12 @@ impl Table {
                 Column::Clock => winner.clock.to_string(),
             };
         }
-        let row = (cells.into(), question.clone(), winner.clone());
+        let mut rows: Vec<StringRecord> = self.rows.iter().map(|row| row.cells.clone()).collect();
         match known {
-            Some(index) => self.rows[index] = row,
-            None => self.rows.push(row),
+            Some(index) => rows[index] = cells.into(),
+            None => rows.push(cells.into()),
         }
+        rows
     }
 
     /// Adds or replaces one row. The file is read again under a lock, since another `tune` may have
@@ -196,14 +237,11 @@ impl Table {
             }
         }
         let _lock = lock.with_context(|| format!("another program keeps {} locked", path.display()))?;
-        let mut table = Self::load(path)?;
-        table.put(snippet, question, winner);
+        let table = Self::load(path)?;
+        let rows = table.rows_with(snippet, question, winner);
         let written = output::replace(path, |out| {
             let mut writer: Writer<_> = csv::WriterBuilder::new().flexible(true).from_writer(out);
-            [&table.header]
-                .into_iter()
-                .chain(table.rows.iter().map(|(row, ..)| row))
-                .try_for_each(|row| writer.write_record(row))?;
+            [&table.header].into_iter().chain(&rows).try_for_each(|row| writer.write_record(row))?;
             Ok(writer.flush()?)
         });
         written.map(drop)
@@ -229,7 +267,7 @@ mod tests {
         let saved = "\u{feff}sep=;\r\nNotes;VERSION;Snippet;Digest;Params;Per;CPU;Best;Cycles;Quality;Clock\r\n;;;\r\n\r\n\
                      \"mine; all mine\";1,00;a;SHA256:AB;n=1,2;n;Test CPU;n=2;4,5;Quiet;TSC\r\n";
         std::fs::write(&path, saved).unwrap();
-        assert_eq!(Table::load(&path).unwrap().answer(&question()), Some(&winner()));
+        assert_eq!(Table::load(&path).unwrap().answer(&question()).unwrap().winner, winner());
 
         Table::save(&path, "=cmd()", &Question { per: String::new(), ..question() }, &winner()).unwrap();
         let text = std::fs::read_to_string(&path).unwrap();

@@ -159,6 +159,13 @@ pub enum Clock {
     TaskClock,
 }
 
+impl Clock {
+    /// How samples become a figure, unless the user chooses.
+    pub fn usual_aggregate(self) -> Aggregate {
+        if self == Self::Perf { Aggregate::Min } else { Aggregate::Median }
+    }
+}
+
 /// Reads a word in any letter case.
 struct Word<T>(PhantomData<T>);
 

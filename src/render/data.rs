@@ -108,6 +108,8 @@ pub struct RecordRow<'a> {
     warnings: Vec<&'a str>,
     cpu: &'a str,
     clock: Clock,
+    slots: Option<u32>,
+    usage: Option<String>,
 }
 
 pub fn record_rows(record: &Record) -> Vec<RecordRow<'_>> {
@@ -142,6 +144,8 @@ pub fn record_rows(record: &Record) -> Vec<RecordRow<'_>> {
         warnings: record.warnings.iter().map(|warning| &*warning.text).collect(),
         cpu: &record.conditions.cpu.name,
         clock: record.conditions.clock,
+        slots: record.ports().and_then(|ports| ports.slots),
+        usage: record.ports().and_then(|ports| ports.printed_usage()),
     };
     let with = |case, cycles, kind, quality| RecordRow {
         case,

@@ -3,6 +3,7 @@
 use std::io::Write;
 
 use anyhow::Result;
+use strum::IntoEnumIterator;
 
 use super::grid::Column::{Number, Text, Word};
 use super::grid::figure;
@@ -10,8 +11,8 @@ use super::html::{Data, Page, Style, backdrop, row, write};
 use super::phrases::notes;
 use super::{Canvas, Format, data};
 use crate::analysis::{Change, Diff, Difference};
-use crate::record::Cpu;
-use crate::text::{counted, joined};
+use crate::record::{Cpu, Cycles, Status};
+use crate::text::{counted, joined, one_line};
 
 pub struct DiffView<'a> {
     pub diff: &'a Diff<'a>,
@@ -21,20 +22,27 @@ pub struct DiffView<'a> {
 
 /// `op1→op0, slow`, or the mode if the change is not about one path.
 fn subject_of(change: &Change) -> String {
-    let path = change.from.zip(change.to).map_or_else(|| change.mode.to_string(), |(from, to)| format!("{from}→{to}"));
+    let path = change.from.zip(change.to).map_or_else(|| change.mode.clone(), |(from, to)| format!("{from}→{to}"));
     joined([path, notes(change.case, None, None)].into_iter().filter(|part| !part.is_empty()), ", ")
 }
 
 fn sides_of(change: &Change) -> [String; 2] {
-    [(change.old, change.old_kind, change.old_status), (change.new, change.new_kind, change.new_status)].map(
-        |(cycles, kind, status)| {
-            status.filter(|_| cycles.is_none()).map_or_else(|| figure(cycles, kind), |status| status.to_string())
-        },
-    )
+    let side = |cycles: Option<Cycles>, kind, status: Option<Status>, slots: Option<u32>, usage: &Option<String>| {
+        let ports = [slots.map(|slots| counted(slots as usize, "slot")), usage.clone()];
+        match status {
+            _ if slots.is_some() || usage.is_some() => joined(ports.into_iter().flatten(), ", "),
+            Some(status) if status != Status::Measured => status.to_string(),
+            _ => figure(cycles, kind),
+        }
+    };
+    [
+        side(change.old, change.old_kind, change.old_status, change.old_slots, &change.old_usage),
+        side(change.new, change.new_kind, change.new_status, change.new_slots, &change.new_usage),
+    ]
 }
 
 pub fn diff(mut canvas: Canvas, view: &DiffView) -> Result<()> {
-    let Diff { changes, pairs } = view.diff;
+    let Diff { changes, pairs, .. } = view.diff;
     match canvas.format {
         Format::Table => {}
         Format::Html => return page(canvas.out, view),
@@ -42,7 +50,9 @@ pub fn diff(mut canvas: Canvas, view: &DiffView) -> Result<()> {
     }
     let row = |change: &Change| {
         let [old, new] = sides_of(change);
-        [change.form.to_owned(), subject_of(change), old, new, change.change.to_string()]
+        // A usage is long, so each of its terms gets a line.
+        let [old, new] = [old, new].map(|side| side.replace(", ", "\n").replace(" + ", "\n"));
+        [one_line(change.form), subject_of(change), old, new, change.change.to_string()]
     };
     if !changes.is_empty() {
         canvas.table(
@@ -52,18 +62,8 @@ pub fn diff(mut canvas: Canvas, view: &DiffView) -> Result<()> {
         canvas.gap()?;
     }
     let count = |outcome| changes.iter().filter(|change| change.change == outcome).count();
-    let outcomes = [
-        Difference::Slower,
-        Difference::Faster,
-        Difference::Status,
-        Difference::Added,
-        Difference::Removed,
-        Difference::Uncertain,
-    ];
-    let counts = outcomes
-        .into_iter()
-        .filter(|&outcome| count(outcome) > 0)
-        .map(|outcome| format!("{} {outcome}", count(outcome)));
+    let counts =
+        Difference::iter().filter(|&outcome| count(outcome) > 0).map(|outcome| format!("{} {outcome}", count(outcome)));
     let verdict = if changes.is_empty() { "no change".into() } else { joined(counts, ", ") };
     let [old, new] = view.sides.each_ref().map(|(name, cpu)| format!("{name}: {cpu}"));
     canvas.facts(&[
@@ -78,13 +78,16 @@ fn page(out: &mut dyn Write, view: &DiffView) -> Result<()> {
     let count = |outcomes: &[Difference]| {
         diff.changes.iter().filter(|change| outcomes.contains(&change.change)).count().to_string()
     };
-    let figures = vec![
+    let mut figures = vec![
         (diff.pairs.len().to_string(), "compared"),
         (count(&[Difference::Slower]), "slower"),
         (count(&[Difference::Faster]), "faster"),
         (count(&[Difference::Added, Difference::Removed, Difference::Status]), "came or went"),
         (count(&[Difference::Uncertain]), "uncertain"),
     ];
+    if diff.changes.iter().any(|change| change.change == Difference::Ports) {
+        figures.push((count(&[Difference::Ports]), "on other ports"));
+    }
     let rows = diff.changes.iter().map(|change: &Change| {
         let [old, new] = sides_of(change);
         let point = change.old.zip(change.new).map(|(old, new)| vec![old.get(), new.get()]);

@@ -5,6 +5,7 @@ use comfy_table::{Attribute, Cell, CellAlignment, ColumnConstraint, ContentArran
 
 use super::Canvas;
 use crate::record::{Cycles, Kind};
+use crate::text::printable;
 
 const PLAIN_WIDTH: u16 = 80;
 
@@ -21,11 +22,6 @@ pub enum Column {
 pub fn figure(cycles: Option<Cycles>, kind: Option<Kind>) -> String {
     let sign = if kind == Some(Kind::AtMost) { "≤ " } else { "" };
     cycles.map_or_else(|| "-".into(), |cycles| format!("{sign}{cycles}"))
-}
-
-/// Text from a file must not steer the terminal.
-fn printable(text: &str) -> String {
-    text.replace(|c: char| c.is_control() && c != '\n', "\u{fffd}")
 }
 
 impl Canvas<'_> {

@@ -8,13 +8,14 @@ use std::io::Write;
 use anyhow::Result;
 use askama::Template;
 use serde::Serialize;
+use serde_json::Value;
 
 use super::grid::figure;
 use super::phrases::notes;
 use super::records::folded_paths;
 use crate::record::tuning::print_parameters;
 use crate::record::{Mode, Quality, Record};
-use crate::text::joined;
+use crate::text::{joined, printable};
 
 /// How a column is shown. A narrow window hides those that are `Extra`.
 #[derive(Clone, Copy, Serialize, strum::Display)]
@@ -59,10 +60,22 @@ pub struct Page<'a> {
     pub json: String,
 }
 
+fn make_printable(value: &mut Value) {
+    match value {
+        Value::String(text) => *text = printable(text),
+        Value::Array(items) => items.iter_mut().for_each(make_printable),
+        Value::Object(fields) => fields.values_mut().for_each(make_printable),
+        _ => {}
+    }
+}
+
 pub fn write(out: &mut dyn Write, page: Page, data: Data) -> Result<()> {
+    let mut data =
+        serde_json::to_value(Data { styles: page.columns.iter().map(|(_, style)| *style).collect(), ..data })?;
+    make_printable(&mut data);
     // Only `<` can end a script element, and JSON lets it be escaped.
-    let json = serde_json::to_string(&Data { styles: page.columns.iter().map(|(_, style)| *style).collect(), ..data })?;
-    Ok(out.write_all(Page { json: json.replace('<', "\\u003c"), ..page }.render()?.as_bytes())?)
+    let json = data.to_string().replace('<', "\\u003c");
+    Ok(out.write_all(Page { json, subtitle: printable(&page.subtitle), ..page }.render()?.as_bytes())?)
 }
 
 fn details(record: &Record) -> Vec<(String, &[String], &str)> {

@@ -12,7 +12,7 @@ use super::snippets::snippets_table;
 use super::tuning::tuning_table;
 use crate::catalog::Form;
 use crate::record::{Case, Figure, Kind, Mode, Path, Record};
-use crate::text::joined;
+use crate::text::{joined, one_line};
 use crate::x86::Operand;
 
 /// Each record's printed form. Where others print alike, the shortest tag that tells them apart.
@@ -29,7 +29,7 @@ fn labels(records: &[&Record]) -> Vec<String> {
         let tells_apart =
             |tag: &&fn(&str) -> String| alike.iter().map(|id| tag(id)).collect::<BTreeSet<_>>().len() == alike.len();
         let tag = tags.iter().filter(|_| alike.len() > 1).find(tells_apart).map(|tag| tag(&record.id));
-        format!("{}{}", record.form, tag.unwrap_or_default())
+        format!("{}{}", one_line(&record.form), tag.unwrap_or_default())
     };
     records.iter().map(label).collect()
 }

@@ -7,6 +7,7 @@ use super::grid::Column::{Number, Text, Word};
 use super::grid::figure;
 use super::phrases::notes;
 use crate::record::{Pass, Record};
+use crate::text::one_line;
 
 pub fn snippets_table(canvas: &mut Canvas, records: &[&Record]) -> Result<()> {
     let number = |number: Option<f64>| number.map(|number| format!("{number:.2}")).unwrap_or_default();
@@ -16,7 +17,7 @@ pub fn snippets_table(canvas: &mut Canvas, records: &[&Record]) -> Result<()> {
         let rates = [pass.nanoseconds, pass.ipc, pass.gflops].map(number);
         let [nanoseconds, ipc, gflops] = rates;
         [
-            record.id.clone(),
+            one_line(&record.id),
             figure(record.cycles, record.kind),
             nanoseconds,
             ipc,
@@ -33,7 +34,7 @@ pub fn snippets_table(canvas: &mut Canvas, records: &[&Record]) -> Result<()> {
     for (record, pass) in passes() {
         let events = pass.events.iter().map(|(name, count)| format!("{name} = {count} a pass"));
         let dumps = pass.dump.iter().map(|(view, lanes)| format!("{view} = {lanes}"));
-        let mut label = record.id.clone();
+        let mut label = one_line(&record.id);
         let lines = record
             .reason
             .iter()

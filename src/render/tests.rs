@@ -43,3 +43,17 @@ fn text_from_a_file_stays_text() {
     let page = rendered(Format::Html, &shown);
     assert!(!page.contains("<b>") && !page.contains("<img"));
 }
+
+#[test]
+fn control_characters_are_spelt_out_in_every_view() {
+    let name = "a\nb\u{1b}[2J\u{9b}";
+    let mut snippet =
+        samples::conditions().record(name.into(), name.into(), vec![name.into()], crate::record::Mode::Snippet);
+    snippet.conditions.cpu.name = name.replace('\n', "");
+    let shown = [snippet.without_figure(crate::record::Status::Failed, "\u{7}")];
+    for format in [Format::Table, Format::Csv, Format::Html] {
+        let text = rendered(format, &shown);
+        assert!(!text.contains(['\u{1b}', '\u{9b}', '\u{7}']) && !text.contains("\\u001b"), "{format}");
+    }
+    assert!(rendered(Format::Table, &shown).contains(r"a\nb\u{1b}[2J\u{9b}"));
+}

@@ -8,7 +8,7 @@ use super::grid::figure;
 use super::phrases::{notes, refusal};
 use crate::record::tuning::print_parameters;
 use crate::record::{Pass, Record};
-use crate::text::joined;
+use crate::text::{joined, one_line};
 
 pub fn tuning_table(canvas: &mut Canvas, record: &Record, pass: &Pass) -> Result<()> {
     const LONGEST_BAR: f64 = 24.0;
@@ -18,21 +18,8 @@ pub fn tuning_table(canvas: &mut Canvas, record: &Record, pass: &Pass) -> Result
         tried.cycles.zip(tried.score).is_some_and(|(cycles, score)| (cycles.get() / score - 1.0).abs() > 0.01)
     });
     let mut rows = Vec::new();
-    for tried in &pass.candidates {
+    for (tried, rank) in pass.candidates.iter().zip(pass.ranks()) {
         let is_best = pass.best.as_ref() == Some(&tried.params);
-        let rank = tried.score.map(|own| {
-            if is_best {
-                1
-            } else {
-                2 + pass
-                    .candidates
-                    .iter()
-                    .filter(|other| {
-                        Some(&other.params) != pass.best.as_ref() && other.score.is_some_and(|score| score < own)
-                    })
-                    .count()
-            }
-        });
         let bar = tried.score.map(|score| "█".repeat((score / highest * LONGEST_BAR).ceil().max(0.0) as usize));
         let note = [is_best.then(|| "best".into()), Some(notes(None, None, tried.quality)), tried.reason.clone()];
         rows.push([
@@ -55,7 +42,7 @@ pub fn tuning_table(canvas: &mut Canvas, record: &Record, pass: &Pass) -> Result
         (Some(best), Some(cycles)) => canvas.paragraph(&format!(
             "best: {} for {}, at {cycles} cycles a pass",
             print_parameters(best),
-            record.id
+            one_line(&record.id)
         ))?,
         _ => canvas.paragraph(&refusal(record))?,
     }

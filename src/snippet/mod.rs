@@ -8,6 +8,7 @@
 mod annotation;
 mod assemble;
 mod facts;
+mod includes;
 mod inputs;
 mod link;
 mod param;
@@ -27,6 +28,7 @@ use std::time::Duration;
 use anyhow::Result;
 use iced_x86::Instruction;
 
+pub use includes::Includes;
 pub use inputs::{Input, gather};
 pub use param::{Param, Per, combinations};
 pub use scan::Syntax;

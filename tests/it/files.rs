@@ -110,3 +110,45 @@ fn a_bad_file_is_refused_by_every_reader_with_its_line() {
     }
     folder.run(&["report", "absent.yaml"]).refuses("cannot read absent.yaml");
 }
+
+#[test]
+fn damage_is_reported_even_in_a_record_that_is_not_selected() {
+    let folder = Folder::new();
+    let mut damaged = fixture();
+    let place = damaged.rfind("samples: ").unwrap();
+    damaged.insert(place + "samples: ".len(), 'x');
+    folder.write("bad.yaml", &damaged);
+    let line = damaged[..place].lines().count();
+    folder.run(&["report", "bad.yaml", "-s", "imul"]).refuses(&format!("bad.yaml:{line}:"));
+}
+
+#[test]
+fn snippets_whose_names_differ_in_case_are_not_merged() {
+    let folder = Folder::new();
+    folder.write("both.yaml", ["K", "k"].map(|name| fixture().replace("pointer-chase", name)).concat());
+    assert_eq!(folder.run(&["report", "both.yaml", "-s", "k"]).records().len(), 2);
+}
+
+#[test]
+fn output_to_an_open_descriptor_goes_on_from_what_is_there() {
+    let folder = with_fixture();
+    let report = folder.run(&["report", "old.yaml", "-s", "nop"]).exits(0).out;
+    for (name, redirection) in [("/dev/stdout", ">>"), ("/proc/self/fd/2", "2>>"), ("/dev/fd/7", "7>>")] {
+        folder.write("log", "before\n");
+        let script = format!("\"$0\" report old.yaml -s nop -o {name} --force {redirection} log; echo after >> log");
+        Ran::of(folder.program("sh").args(["-c", &script, BINARY])).exits(0);
+        assert_eq!(folder.read("log"), format!("before\n{report}after\n"), "{name}");
+    }
+}
+
+#[test]
+fn output_goes_through_a_link_even_if_it_dangles() {
+    let folder = with_fixture();
+    let link = |name: &str, target: &str| std::os::unix::fs::symlink(target, folder.root().join(name)).unwrap();
+    link("latest.yaml", "next.yaml");
+    link("next.yaml", "tonight.yaml");
+    folder.run(&["report", "old.yaml", "-o", "latest.yaml"]).exits(0);
+    assert!(folder.root().join("latest.yaml").is_symlink() && !folder.read("tonight.yaml").is_empty());
+    link("loop.yaml", "loop.yaml");
+    folder.run(&["report", "old.yaml", "-o", "loop.yaml"]).refuses("loop of symbolic links");
+}

@@ -180,3 +180,72 @@ fn a_sweep_into_json_leaves_only_that_file() {
     assert_eq!(fs::read_dir(folder.root()).unwrap().count(), 1);
     assert_eq!(folder.run(&["report", "cpu.json"]).records().len(), 12);
 }
+
+#[test]
+fn an_old_file_stays_until_its_replacement_is_whole() {
+    let folder = Folder::new();
+    sweep(&folder, &["--before", "false"]).refuses("hook");
+    assert_eq!(fs::read_dir(folder.root()).unwrap().count(), 0);
+
+    folder.write("cpu.yaml", "old");
+    sweep(&folder, &["--force", "--before", "false"]).refuses("hook");
+    sweep(&folder, &["--force", "--shard", "999/999"]).refuses("nothing to measure");
+    assert_eq!(fs::read_dir(folder.root()).unwrap().count(), 1);
+    sweep(&folder, &["--force", "--before", "[ $OPCYCLES_ID != Neg_rm8.reg ]"]).refuses("hook");
+    assert_eq!(folder.read("cpu.yaml"), "old");
+    sweep(&folder, &["--resume"]).exits(0);
+    assert_complete(&folder);
+    assert_eq!(fs::read_dir(folder.root()).unwrap().count(), 1);
+}
+
+#[test]
+fn a_run_on_an_untrusted_clock_replaces_nothing() {
+    let Some(qemu) = tool("qemu-x86_64") else { return };
+    let folder = Folder::new();
+    let run = |command, name| Ran::of(folder.program(&qemu).args([BINARY, command, "neg r8", "--force", "-o", name]));
+    folder.write("old.yaml", "old");
+    run("sweep", "old.yaml").refuses("left as it was");
+    run("latency", "old.yaml").refuses("left as it was");
+    assert_eq!(folder.read("old.yaml"), "old");
+    run("sweep", "new.yaml").refuses("nothing was measured");
+}
+
+#[test]
+fn resume_tries_again_what_timed_out_or_was_killed_but_not_what_faulted() {
+    let folder = Folder::new();
+    let mut records = folder.measure(&["latency", "neg r16", "neg r32", "neg r64"]).records();
+    let reasons = ["timed out after 5s (--timeout allows longer)", "the process was killed by SIGKILL", "SIGILL"];
+    for (record, reason) in records.iter_mut().zip(reasons) {
+        record.as_object_mut().unwrap().retain(|key, _| !["cycles", "kind", "quality", "paths"].contains(&&**key));
+        (record["status"], record["reason"]) = ("failed".into(), reason.into());
+    }
+    folder.write("cpu.yaml", records.iter().map(|record| format!("{record}\n")).collect::<String>());
+    folder.measure(&["sweep", "neg r16", "neg r32", "neg r64", "-o", "cpu.yaml", "--resume"]).exits(1);
+    let statuses: Vec<_> = documents(&folder.read("cpu.yaml")).iter().map(|record| record["status"].clone()).collect();
+    assert_eq!(statuses, ["measured", "measured", "failed"]);
+}
+
+#[test]
+fn a_worker_that_is_killed_costs_no_record() {
+    let folder = Folder::new();
+    // The hook is a child of the sweep, as the worker is.
+    let hook = "if [ $OPCYCLES_ID = Neg_rm8.reg ]; then for child in $(cat /proc/$PPID/task/*/children); do \
+                [ $child = $$ ] || { kill -9 $child; echo >> killed; }; done; fi";
+    sweep(&folder, &["--before", hook]).exits(0);
+    assert!(!folder.read("killed").is_empty());
+    assert_complete(&folder);
+}
+
+#[test]
+fn resume_does_not_mix_settings() {
+    let folder = Folder::new();
+    let sweep = |more: &[&str]| folder.measure(&[&["sweep", "neg r8", "-o", "cpu.yaml", "--resume"], more].concat());
+    sweep(&["--clock", "tsc"]).exits(0);
+    let before = folder.read("cpu.yaml");
+    sweep(&["--clock", "tsc", "--seed", "7"]).refuses("resume with --seed 0");
+    sweep(&["--clock", "tsc", "--aggregate", "max"]).refuses("resume with --aggregate median");
+    assert_eq!(folder.read("cpu.yaml"), before);
+    sweep(&["--clock", "tsc", "--aggregate", "median"]).exits(0);
+    folder.write("cpu.yaml", before.replace("clock: tsc", "clock: task-clock"));
+    sweep(&["--clock", "tsc"]).refuses("resume with --clock task-clock");
+}

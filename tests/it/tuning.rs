@@ -11,6 +11,19 @@ fn tune(folder: &Folder, more: &[&str]) -> Ran {
     folder.measure(&[&["tune", "t.s", "--param", "n=1..3", "--before", "echo >> runs"], more].concat())
 }
 
+/// Gives every row of the table this quality, whatever the machine's noise made it.
+fn set_quality(folder: &Folder, quality: &str) {
+    let set = |table: String, old| table.replace(&format!(",{old},"), &format!(",{quality},"));
+    folder.write("t.csv", ["quiet", "unstable", "busy"].into_iter().fold(folder.read("t.csv"), set));
+}
+
+/// Whether the table answered, and the winning `n`.
+fn ask(folder: &Folder) -> (bool, i64) {
+    let ran = tune(folder, &["--table", "t.csv"]);
+    set_quality(folder, "quiet");
+    (ran.err.contains("from the table"), ran.record()["best"]["n"].as_i64().unwrap())
+}
+
 fn with_template() -> Folder {
     let folder = Folder::new();
     folder.write("t.s", TEMPLATE);
@@ -44,9 +57,11 @@ fn the_table_answers_what_it_knows_and_only_that() {
     };
     assert_eq!(runs(&["--read-only"]), (3, 0));
     assert_eq!(runs(&[]), (3, 2));
+    set_quality(&folder, "quiet");
     assert_eq!(runs(&[]), (0, 2));
     assert_eq!(runs(&["--retune"]), (3, 2));
     assert_eq!(runs(&["--per", "n"]), (3, 3));
+    set_quality(&folder, "quiet");
     let table = folder.read("t.csv");
     for (code, table) in as_windows_saves(TEMPLATE).into_iter().zip(as_windows_saves(&table.to_uppercase())) {
         folder.write("t.s", code);
@@ -84,4 +99,42 @@ fn a_combination_that_fails_costs_only_itself() {
     let record = documents(&tune(&folder, &[]).exits(1).out).remove(0);
     assert_eq!(record["best"], json!({"n": 2}));
     assert!(record["candidates"][2]["reason"].as_str().unwrap().contains("t.s:4"));
+}
+
+#[test]
+fn a_change_to_an_included_file_asks_anew() {
+    let folder = Folder::new();
+    folder.write("t.s", ".include \"outer.inc\"\n");
+    folder.write("outer.inc", "nop; .INCLUDE \"inner.inc\"\n");
+    folder.write("inner.inc", TEMPLATE);
+    assert_eq!([ask(&folder), ask(&folder)], [(false, 2), (true, 2)]);
+
+    // The first release's digest was of the snippet's own text.
+    let table = folder.read("t.csv");
+    let (own, rest) = table.split_once('+').unwrap();
+    let of_first_release = format!("{own}{}", &rest[rest.find(',').unwrap()..]);
+    for table in [of_first_release, table] {
+        folder.write("inner.inc", TEMPLATE);
+        folder.write("t.csv", table);
+        assert_eq!(ask(&folder), (true, 2));
+        folder.write("inner.inc", TEMPLATE.replace("n - 2", "n - 3"));
+        let saved = std::fs::File::open(folder.root().join("t.csv")).unwrap();
+        saved.set_modified(std::time::UNIX_EPOCH).unwrap();
+        assert_eq!([ask(&folder), ask(&folder)], [(false, 3), (true, 3)]);
+    }
+}
+
+#[test]
+fn a_winner_is_recalled_only_if_it_was_quiet_and_is_among_the_values() {
+    let folder = with_template();
+    ask(&folder);
+    set_quality(&folder, "busy");
+    assert_eq!(ask(&folder), (false, 2));
+    let table = folder.read("t.csv");
+    for best in [",zz=99,", ",n=4,", ",n=2 k=1,"] {
+        folder.write("t.csv", table.replace(",n=2,", best));
+        tune(&folder, &["--table", "t.csv"]).says("t.csv:2:").refuses("is not among n=1..3");
+    }
+    tune(&folder, &["--table", "t.csv", "--retune"]).exits(0);
+    assert_eq!(ask(&folder).1, 2);
 }

@@ -3,13 +3,16 @@
 use std::path::PathBuf;
 use std::str::FromStr;
 
-use anyhow::{Context, Result, anyhow, bail};
+use anyhow::{Context, Result, anyhow, bail, ensure};
 use clap::ValueEnum;
 
 use crate::bench::Options;
 use crate::record::{Aggregate, Mode};
 use crate::snippet::Syntax;
 use crate::sys::topology::CpuId;
+
+/// Every sample is kept until the last is taken.
+const MOST_REPEATS: usize = 1_000_000;
 
 /// A flag, or the start of a family of flags, and what to use instead.
 #[rustfmt::skip]
@@ -76,7 +79,9 @@ impl Flags {
                 settings.min_instructions = number::<u32>(name, count)?.into()
             }
             ("benchmark-repeat-count", count) => {
-                settings.repeat = Some(number::<std::num::NonZeroU16>(name, count)?.get().into())
+                let repeat = number(name, count)?;
+                ensure!((1..=MOST_REPEATS).contains(&repeat), "-{name}={count}: give 1 to {MOST_REPEATS}");
+                settings.repeat = Some(repeat)
             }
             ("result-aggregation-mode", "min" | "max" | "mean") => {
                 settings.aggregate = Aggregate::from_str(value, true).ok()
@@ -85,8 +90,10 @@ impl Flags {
             // These ask for what opcycles does anyway. Its subprocess offers all that `inprocess` does.
             ("repetition-mode", "loop" | "middle-half-loop")
             | ("benchmark-phase", "measure")
+            | ("march", "x86-64")
             | ("execution-mode", "subprocess" | "inprocess") => {}
-            ("mtriple", triple) if triple.starts_with("x86_64") && triple.contains("linux") => {}
+            // The instructions are the same whatever system the triple goes on to name.
+            ("mtriple", triple) if matches!(triple.split('-').next(), Some("x86_64" | "x86_64h" | "amd64")) => {}
             _ => return Err(refusal(name, &format!("{name}={value}"))),
         }
         Ok(())
@@ -107,5 +114,31 @@ impl Flags {
             }
         }
         Ok(flags)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn parse(flag: &str) -> Result<Flags> {
+        Flags::parse(&[flag.into()])
+    }
+
+    #[test]
+    fn any_triple_of_this_architecture_is_taken() {
+        for triple in ["x86_64-unknown-unknown", "x86_64-unknown-linux-gnu", "x86_64--", "x86_64", "amd64-pc-freebsd"] {
+            assert!(parse(&format!("-mtriple={triple}")).is_ok(), "{triple}");
+        }
+        assert!(parse("-mtriple=aarch64-unknown-linux").is_err() && parse("-mtriple=i686-unknown-unknown").is_err());
+    }
+
+    #[test]
+    fn a_repeat_count_is_taken_up_to_a_stated_limit() {
+        assert_eq!(parse("-benchmark-repeat-count=100000").unwrap().options.settings.repeat, Some(100_000));
+        for count in ["0", "1000001"] {
+            let refusal = parse(&format!("-benchmark-repeat-count={count}")).err().unwrap();
+            assert!(refusal.to_string().contains("1 to 1000000"));
+        }
     }
 }

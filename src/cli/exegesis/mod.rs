@@ -9,7 +9,7 @@ use anyhow::{Context, Result, bail, ensure};
 use self::flags::Flags;
 use super::output::to_stdout;
 use super::{Exit, run, warn};
-use crate::bench::{Extras, Job, Watch, host_features};
+use crate::bench::{Extras, Job, Tally, Watch, host_features};
 use crate::catalog::Form;
 use crate::llvm::{self, Entry};
 use crate::query::{Resolver, Selectors};
@@ -26,6 +26,7 @@ Flags, with one dash or two:
   -min-instructions=N  -num-repetitions=N  -benchmark-repeat-count=N
   -result-aggregation-mode=min|max|mean  -benchmark-process-cpu=N
   -repetition-mode=loop|middle-half-loop  -execution-mode=subprocess|inprocess
+  -mtriple=x86_64-...  -march=x86-64
 Any other flag is refused by name. A link to opcycles named llvm-exegesis acts as this command.
 
 Example:
@@ -104,7 +105,10 @@ impl Args {
         let write =
             |out: &mut dyn Write| entries.iter().try_for_each(|entry| Ok(out.write_all(entry.document()?.as_bytes())?));
         match &flags.file {
-            Some(path) => drop(output::replace(path, write)?),
+            Some(path) => {
+                Tally::of(&records).check_may_replace(path)?;
+                output::replace(path, write)?;
+            }
             None => to_stdout(write)?,
         }
         Ok(run::conclude(&records, false))

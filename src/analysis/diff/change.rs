@@ -1,0 +1,84 @@
+//! One difference between two sets of records.
+
+use serde::Serialize;
+
+use crate::record::{Case, Cycles, Figure, Kind, Record, Status};
+use crate::x86::Operand;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, strum::Display, strum::EnumIter)]
+#[serde(rename_all = "snake_case")]
+#[strum(serialize_all = "snake_case")]
+pub enum Difference {
+    Slower,
+    Faster,
+    /// Its slots or its usage differ.
+    Ports,
+    /// It has a figure on one side only.
+    Status,
+    Added,
+    Removed,
+    /// The sides differ, but one is not quiet, or they are bounds that could hide the same truth.
+    Uncertain,
+}
+
+#[derive(Clone, Debug, Serialize)]
+pub struct Change<'a> {
+    pub id: &'a str,
+    pub form: &'a str,
+    pub mode: String,
+    pub from: Option<Operand>,
+    pub to: Option<Operand>,
+    pub case: Option<Case>,
+    pub change: Difference,
+    pub old: Option<Cycles>,
+    pub new: Option<Cycles>,
+    pub old_kind: Option<Kind>,
+    pub new_kind: Option<Kind>,
+    pub old_status: Option<Status>,
+    pub new_status: Option<Status>,
+    /// These four are there only if the change is in them.
+    pub old_slots: Option<u32>,
+    pub new_slots: Option<u32>,
+    pub old_usage: Option<String>,
+    pub new_usage: Option<String>,
+    #[serde(skip)]
+    pub record: &'a Record,
+}
+
+impl<'a> Change<'a> {
+    /// A change to a record as a whole. `record` is the later of those that there are.
+    pub(super) fn whole(old: Option<&Record>, new: Option<&Record>, record: &'a Record, change: Difference) -> Self {
+        Self {
+            id: &record.id,
+            form: &record.form,
+            mode: record.mode_name().to_string(),
+            from: None,
+            to: None,
+            case: None,
+            change,
+            old: old.and_then(|old| old.cycles),
+            new: new.and_then(|new| new.cycles),
+            old_kind: old.and_then(|old| old.kind),
+            new_kind: new.and_then(|new| new.kind),
+            old_status: old.map(|old| old.status),
+            new_status: new.map(|new| new.status),
+            old_slots: None,
+            new_slots: None,
+            old_usage: None,
+            new_usage: None,
+            record,
+        }
+    }
+
+    /// The same change, to one path or case of the record.
+    pub(super) fn in_figure(self, old: Option<Figure>, new: Option<Figure>) -> Self {
+        let (from, to) = new.or(old).and_then(|figure| figure.path).unzip();
+        let case = new.or(old).and_then(|figure| figure.case);
+        let [(old, old_kind), (new, new_kind)] = [old, new].map(|side| side.map(|it| (it.cycles, it.kind)).unzip());
+        Self { from, to, case, old, new, old_kind, new_kind, ..self }
+    }
+
+    pub(super) fn size(&self) -> f64 {
+        self.old.zip(self.new).map_or(0.0, |(old, new)| (new.get() - old.get()).abs())
+    }
+}

@@ -1,0 +1,111 @@
+use super::Difference::{Added, Faster, Ports, Removed, Slower, Uncertain};
+use super::*;
+use crate::record::samples::{latency, path, throughput};
+use crate::record::{AddressShape, Experiment, Kind, Path, yaml};
+use crate::text::Source;
+
+const SECOND: Release = Release(0, 2, 0);
+
+fn compared(old: &[Record], new: &[Record], tolerance: Option<&str>) -> Vec<Difference> {
+    let [old, new] = [old, new].map(|records| Side { records, release: records[0].conditions.release });
+    let changes = diff(old, new, tolerance.map(|text| text.parse().unwrap()), |_| true).changes;
+    changes.iter().map(|change| change.change).collect()
+}
+
+fn exact(cycles: f64) -> Path {
+    path("op1", "op0", cycles, Kind::Exact)
+}
+
+fn in_case(case: Case, cycles: f64) -> Path {
+    Path { case: Some(case), ..exact(cycles) }
+}
+
+/// A form whose own figure is 9, with these further paths.
+fn form(id: &str, more: &[Path]) -> Record {
+    latency(id, id, [&[path("op0", "op0", 9.0, Kind::Exact)], more].concat())
+}
+
+fn imul(more: &[Path]) -> [Record; 1] {
+    [form("Imul_r64_rm64.reg", more)]
+}
+
+fn written_by<const N: usize>(release: Release, mut records: [Record; N]) -> [Record; N] {
+    records.iter_mut().for_each(|record| record.conditions.release = release);
+    records
+}
+
+fn ports(keys: &str) -> Record {
+    let text = yaml::document(&throughput("Imul_r64_rm64.reg", "imul", 1.0)).unwrap();
+    let source = Source::new("r", text.replace("mode: throughput", "mode: ports") + keys);
+    crate::record::parse(&source).unwrap().remove(0)
+}
+
+#[test]
+fn a_path_changes_only_on_evidence() {
+    let outcomes = |old, new, tolerance| compared(&imul(&[old]), &imul(&[new]), tolerance);
+    let bound = |cycles| Path { kind: Kind::AtMost, ..exact(cycles) };
+    assert_eq!(outcomes(exact(3.0), exact(4.0), None), [Slower]);
+    assert_eq!(outcomes(exact(3.0), exact(3.1), None), []);
+    assert_eq!(outcomes(exact(3.0), exact(3.1), Some("2%")), [Slower]);
+    assert_eq!(outcomes(exact(3.0), exact(4.0), Some("1")), []);
+    assert_eq!(outcomes(exact(5.0), bound(3.0), None), [Faster]);
+    assert_eq!(outcomes(exact(3.0), bound(5.0), None), [Uncertain]);
+    assert_eq!(outcomes(exact(3.0), Path { quality: Quality::Busy, ..exact(4.0) }, None), [Uncertain]);
+}
+
+#[test]
+fn a_records_own_figure_counts_where_its_paths_do_not_explain_it() {
+    let [record] = imul(&[exact(8.0)]);
+    let edited = [Record { cycles: Some(Cycles::new(8.0)), ..record.clone() }];
+    assert_eq!(compared(&[record], &edited, None), [Faster]);
+    // Another release may choose another path.
+    assert_eq!(compared(&edited, &written_by(SECOND, imul(&[exact(8.0)])), None), []);
+    assert_eq!(compared(&imul(&[exact(8.0)]), &imul(&[exact(12.0)]), None), [Slower]);
+}
+
+#[test]
+fn forms_paths_and_cases_that_came_or_went_are_listed() {
+    let old = [throughput("a", "a", 1.0), throughput("b", "b", 1.0)];
+    assert_eq!(compared(&old, &[throughput("B", "b", 1.0), throughput("c", "c", 1.0)], None), [Added, Removed]);
+    assert_eq!(compared(&imul(&[exact(3.0)]), &imul(&[in_case(Case::SAME_REGISTER, 3.0)]), None), [Added, Removed]);
+}
+
+#[test]
+fn a_path_that_the_core_has_to_show_comes_or_goes_only_on_evidence() {
+    let busy = Path { quality: Quality::Busy, ..exact(3.0) };
+    let (waits, spaced) = (Case::Experiment(Experiment::FalseDependency), Case::Experiment(Experiment::Spaced));
+    assert_eq!(compared(&imul(&[exact(3.0)]), &imul(&[exact(3.0), in_case(waits, 3.0)]), None), [Added]);
+    assert_eq!(compared(&imul(&[exact(3.0), in_case(waits, 3.0)]), &imul(&[busy]), None), [Uncertain]);
+    assert_eq!(compared(&imul(&[exact(3.0)]), &imul(&[exact(3.0), in_case(spaced, 2.0)]), None), [Added]);
+    assert_eq!(compared(&imul(&[exact(3.1)]), &imul(&[exact(3.4), in_case(spaced, 3.0)]), None), [Uncertain]);
+}
+
+#[test]
+fn what_the_other_release_does_not_measure_is_no_change() {
+    let scaled = || [in_case(Case::Address(AddressShape::Scaled), 5.0)];
+    let first = [form("Mov_r64_rm64.mem", &[]), form("Leaveq.reg", &[path("mem", "rsp", 1.0, Kind::Exact)])];
+    let second = [
+        form("Mov_r64_rm64.mem", &[scaled()[0].clone(), in_case(Case::Unknown("later".into()), 5.0)]),
+        form("Leaveq.reg", &[]),
+        form("Jmp_rel8_64.reg", &[]),
+        ports("slots: 1\n"),
+    ];
+    let second = written_by(SECOND, second);
+    assert_eq!((compared(&first, &second, None), compared(&second, &first, None)), (vec![], vec![]));
+    assert_eq!(compared(&written_by(SECOND, first), &second, None), [Added; 4]);
+
+    let known = written_by(SECOND, [form("Lea_r64_m.mem", &scaled()), form("Neg_rm8.reg", &[])]);
+    assert_eq!(compared(&[form("Lea_r64_m.mem", &[])], &known, None), [Added; 2]);
+}
+
+#[test]
+fn slots_and_usage_are_compared_in_any_order() {
+    let keys = "slots: 2\nusage: [{count: 1, ports: [v0, v1]}, {count: 1, ports: [v2]}]\n";
+    let against = |new: Record| compared(&[ports(keys)], &[new], None);
+    assert_eq!(against(ports("slots: 2\nusage: [{count: 1, ports: [v2]}, {count: 1, ports: [v1, v0]}]\n")), []);
+    for (old, new) in [("slots: 2", "slots: 3"), ("v2", "v3"), ("count: 1", "count: 2")] {
+        let changed = ports(&keys.replace(old, new));
+        assert_eq!(against(changed.clone()), [Ports]);
+        assert_eq!(against(Record { quality: Some(Quality::Busy), ..changed }), [Uncertain]);
+    }
+}

@@ -1,0 +1,95 @@
+//! A document to a value, within limits that no result comes near.
+
+use anyhow::Result;
+use serde::de::DeserializeOwned;
+use serde_saphyr::budget::BudgetBreach;
+use serde_saphyr::{Error, Options};
+
+use super::block::{self, DEEPEST};
+use super::stream::Document;
+use crate::text::{Line, Source};
+
+const MOST_ALIASES: usize = 10_000;
+/// How many times its own size aliases may make a document.
+const MOST_GROWTH: usize = 8;
+/// About how many bytes a key or a value takes when it is written out.
+const BYTES_PER_EVENT: usize = 8;
+
+/// Why a document could not be read.
+#[derive(Debug)]
+pub struct Flaw {
+    pub line: Line,
+    pub message: String,
+    pub is_past_limit: bool,
+}
+
+impl Flaw {
+    /// Takes a library's complaint about the `within`th line of a document.
+    pub fn new(document: &Document, within: usize, complaint: &str) -> Self {
+        const LONGEST: usize = 200;
+        // The library's own line numbers count from the start of the document.
+        let message = complaint.split(" at line ").next().unwrap_or_default().chars().take(LONGEST).collect();
+        Self { line: Line(document.line.0 + within.saturating_sub(1)), message, is_past_limit: false }
+    }
+}
+
+/// What is written out costs no more than the text itself, so only depth and aliases have a limit.
+fn options(length: usize) -> Options {
+    serde_saphyr::options! {
+        budget: serde_saphyr::budget! {
+            max_depth: DEEPEST,
+            flow_nesting_limit: DEEPEST,
+            max_aliases: MOST_ALIASES,
+            max_anchors: MOST_ALIASES,
+            enforce_alias_anchor_ratio: false,
+            max_total_scalar_bytes: MOST_GROWTH * length,
+            max_events: usize::MAX,
+            max_nodes: usize::MAX,
+        },
+        alias_limits: serde_saphyr::alias_limits! { max_total_replayed_events: MOST_GROWTH * length / BYTES_PER_EVENT },
+        // `n` is the name of many a parameter.
+        strict_booleans: true,
+        non_finite_float_policy: serde_saphyr::NonFiniteFloatPolicy::PassThrough,
+        with_snippet: false,
+    }
+}
+
+fn limit_passed(error: &Error) -> Option<String> {
+    let is_too_deep = error.to_string().contains("recursion limit");
+    match error.original_error() {
+        _ if is_too_deep || matches!(error.budget_breach(), Some(BudgetBreach::Depth { .. })) => {
+            Some(format!("nested deeper than the limit of {DEEPEST} levels, which no result is"))
+        }
+        Error::Budget { .. } | Error::AliasReplayLimitExceeded { .. } => Some(format!(
+            "past the limit of {MOST_ALIASES} aliases that make a document {MOST_GROWTH} times as large; \
+             write them out, as `yq 'explode(.)'` does"
+        )),
+        _ => None,
+    }
+}
+
+impl Document<'_> {
+    /// Reads any YAML, and says what is wrong with it.
+    pub(super) fn read_in_full<T: DeserializeOwned>(&self) -> Result<T, Flaw> {
+        let mut track = serde_path_to_error::Track::new();
+        let read = serde_saphyr::with_deserializer_from_str_with_options(self.text, options(self.text.len()), |yaml| {
+            T::deserialize(serde_path_to_error::Deserializer::new(yaml, &mut track))
+        });
+        read.map_err(|error| {
+            let (within, keys) = (error.location().map_or(0, |place| place.line() as usize), track.path());
+            match limit_passed(&error) {
+                Some(limit) => Flaw { is_past_limit: true, ..Flaw::new(self, within, &limit) },
+                None if keys.iter().len() == 0 => Flaw::new(self, within, &error.to_string()),
+                None => Flaw::new(self, within, &format!("{keys}: {error}")),
+            }
+        })
+    }
+
+    pub fn read<T: DeserializeOwned>(&self) -> Result<T, Flaw> {
+        block::read(self.body()).or_else(|_| self.read_in_full())
+    }
+
+    pub fn parse<T: DeserializeOwned>(&self, source: &Source) -> Result<T> {
+        self.read().map_err(|flaw| source.error(flaw.line, flaw.message))
+    }
+}
