@@ -2,6 +2,7 @@
 
 use super::change::Difference;
 use crate::analysis::tolerance::Tolerance;
+use crate::catalog::Form;
 use crate::record::{Case, Experiment, Figure, Kind, Mode, Outcome, Quality, Record};
 use crate::x86::Operand;
 
@@ -11,12 +12,36 @@ const LATENCY_NOISE: Tolerance = Tolerance { cycles: 0.5, share: 0.1 };
 /// How soon a load finds its store depends on a predictor, and on what ran before.
 const MEMORY_NOISE: Tolerance = Tolerance { cycles: 2.0, share: 0.1 };
 
+/// A core can spend a whole measurement in a slower mode, with tight samples. The figure is then a
+/// blend of two, and not a round one, and between runs it sways by up to this much.
+const THROUGHPUT_SWAY: Tolerance = Tolerance { cycles: 0.25, share: 0.1 };
+const LATENCY_SWAY: Tolerance = Tolerance { cycles: 0.9, share: 0.1 };
+const MEMORY_FORM_SWAY: Tolerance = Tolerance { cycles: 0.9, share: 0.2 };
+
+/// Micro-ops that share two, three, four or six ports take so many twelfths of a cycle.
+const PORT_STEP: f64 = 1.0 / 12.0;
+/// How near to a multiple a round figure is, in steps.
+const ROUNDNESS: f64 = 0.05;
+/// Above this a figure is too uncertain to be called whole.
+const LARGEST_WHOLE: f64 = 64.0;
+
+fn are_multiples(figures: [f64; 2], step: f64) -> bool {
+    figures
+        .iter()
+        .all(|&cycles| cycles <= LARGEST_WHOLE && (cycles / step - (cycles / step).round()).abs() <= ROUNDNESS)
+}
+
+fn ordered(a: Figure, b: Figure) -> [f64; 2] {
+    let (a, b) = (a.cycles.get(), b.cycles.get());
+    [a.min(b), a.max(b)]
+}
+
 /// The two records for one form and mode.
 #[derive(Clone, Copy)]
 pub struct Match<'a> {
     pub old: &'a Record,
     pub new: &'a Record,
-    /// The user's, in place of the noise.
+    /// The user's, in place of the noise and the sway.
     pub tolerance: Option<Tolerance>,
 }
 
@@ -32,8 +57,20 @@ impl Match<'_> {
             (Mode::Latency, _) => LATENCY_NOISE,
             _ => THROUGHPUT_NOISE,
         };
-        let (a, b) = (a.cycles.get(), b.cycles.get());
-        self.tolerance.unwrap_or(noise).separates(a.min(b), a.max(b))
+        let [low, high] = ordered(a, b);
+        let are_other_wholes = are_multiples([low, high], 1.0) && low.round() < high.round();
+        self.tolerance.map_or(are_other_wholes || noise.separates(low, high), |given| given.separates(low, high))
+    }
+
+    fn may_be_sway(self, a: Figure, b: Figure) -> bool {
+        let (step, sway) = match (self.new.mode(), Form::with_id(&self.new.id)) {
+            (Mode::Snippet, _) => return false,
+            (_, Some(form)) if form.memory => (1.0, MEMORY_FORM_SWAY),
+            (Mode::Latency, _) => (1.0, LATENCY_SWAY),
+            _ => (PORT_STEP, THROUGHPUT_SWAY),
+        };
+        let [low, high] = ordered(a, b);
+        self.tolerance.is_none() && !are_multiples([low, high], step) && !sway.separates(low, high)
     }
 
     fn repeats(self) -> bool {
@@ -51,7 +88,7 @@ impl Match<'_> {
             if new.cycles > old.cycles { (Difference::Slower, new) } else { (Difference::Faster, old) };
         // The higher figure proves a change only if the truth cannot be lower than it.
         let is_proof = self.repeats() && old.is_quiet() && new.is_quiet() && high.kind != Kind::AtMost;
-        self.are_apart(old, new).then_some(if_proven(is_proof, change))
+        self.are_apart(old, new).then(|| if_proven(is_proof && !self.may_be_sway(old, new), change))
     }
 
     /// Whether it is more than noise that `other` lacks this figure. Most paths are always measured,
@@ -63,7 +100,7 @@ impl Match<'_> {
             Some(Case::Experiment(Experiment::Spaced)) => {
                 let is_plain = |plain: &Figure| plain.path == figure.path && plain.case.is_none();
                 let plain = other.figures().into_iter().find(is_plain);
-                self.is_sure() && plain.is_some_and(|plain| self.are_apart(plain, figure))
+                self.is_sure() && plain.is_some_and(|plain| self.judge(plain, figure) == Some(Difference::Faster))
             }
             _ => true,
         }

@@ -54,6 +54,20 @@ fn a_path_changes_only_on_evidence() {
 }
 
 #[test]
+fn round_figures_prove_a_small_change_and_blends_only_a_large_one() {
+    let latencies = |old, new| compared(&imul(&[exact(old)]), &imul(&[exact(new)]), None);
+    assert_eq!(latencies(13.01, 13.99), [Slower]);
+    assert_eq!(latencies(160.0, 161.0), []);
+    assert_eq!(latencies(1.3, 2.1), [Uncertain]);
+    assert_eq!(latencies(1.3, 2.3), [Slower]);
+    let throughputs = |id, old, new| compared(&[throughput(id, id, old)], &[throughput(id, id, new)], None);
+    assert_eq!(throughputs("Neg_rm8.reg", 0.334, 0.5), [Slower]);
+    assert_eq!(throughputs("Neg_rm8.reg", 0.5, 0.69), [Uncertain]);
+    assert_eq!(throughputs("Neg_rm8.mem", 0.5, 0.93), [Uncertain]);
+    assert_eq!(throughputs("Neg_rm8.mem", 0.5, 1.5), [Slower]);
+}
+
+#[test]
 fn a_records_own_figure_counts_where_its_paths_do_not_explain_it() {
     let [record] = imul(&[exact(8.0)]);
     let edited = [Record { cycles: Some(Cycles::new(8.0)), ..record.clone() }];
