@@ -5,7 +5,7 @@ mod clusters;
 mod diff;
 mod tolerance;
 
-pub use audit::{Audit, Finding, Verdict, audit};
+pub use audit::{Aspect, Audit, Evidence, Finding, Hearing, InstructionMix, Unjudged, Verdict, needs_context};
 pub use clusters::{Cluster, clusters};
 pub use diff::{Change, Diff, Difference, Side, diff};
 pub use tolerance::Tolerance;

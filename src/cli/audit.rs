@@ -4,13 +4,14 @@ use std::path::PathBuf;
 
 use anyhow::{Result, ensure};
 
-use super::Exit;
 use super::args::Filter;
 use super::output::{Output, WITH_HTML};
-use crate::analysis::{self, Tolerance};
+use super::{Exit, warn};
+use crate::analysis::{Audit, Hearing, Tolerance, needs_context};
 use crate::llvm::{self, Model};
-use crate::query::Resolver;
-use crate::render::{self, AuditView};
+use crate::query::{Library, Resolver};
+use crate::record::Record;
+use crate::render::{self, AuditView, Canvas};
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -27,6 +28,9 @@ pub struct Args {
     /// Exit with status 1 if the model disagrees anywhere, placeholders aside
     #[arg(long)]
     check: bool,
+    /// List the figures that were not judged, and why, in place of the findings
+    #[arg(long)]
+    unjudged: bool,
     #[command(flatten)]
     filter: Filter,
     #[command(flatten)]
@@ -36,16 +40,33 @@ pub struct Args {
 impl Args {
     pub fn run(self, resolver: &Resolver) -> Result<Exit> {
         self.output.check()?;
-        let library = self.filter.read(&self.files, resolver)?;
+        let library = Library::read(&self.files, resolver, &|_| true)?;
+        library.remarks.iter().for_each(warn);
         let cpu = library.only_cpu()?;
-        let model = Model::ask(&resolver.llvm, &llvm::cpu_name(cpu, self.mcpu.as_deref())?, &library.records)?;
-        let measured = library.records.iter().filter(|record| record.cycles.is_some());
-        let audit = analysis::audit(measured.map(|record| (record, model.of(record))), self.tolerance);
+        let model = Model::open(&resolver.llvm, llvm::cpu_name(cpu, self.mcpu.as_deref())?)?;
+        if let Some(why) = model.why_no_classes() {
+            warn(format_args!("findings are grouped by opcode, since only llvm-exegesis names classes and {why:#}"));
+        }
+        resolver.model.get_or_init(|| model.cpu().into());
+        let chosen = self.filter.criteria()?.choose(&library, resolver)?;
+        if chosen.is_empty() {
+            warn("no record passes the filters");
+        }
+
+        let records: Vec<&Record> =
+            if chosen.iter().any(needs_context) { &library.records } else { &chosen }.iter().collect();
+        let answers = model.ask(&records)?;
+        let hearing = Hearing::of(&records, &answers, |loops| model.simulate(loops), self.tolerance)?;
+        let audit = Audit::of(&hearing, &chosen.iter().map(Record::key).collect(), None);
         ensure!(
-            !self.check || !audit.pairs.is_empty(),
+            !self.check || audit.judged > 0,
             "no figure could be compared with the model, so there is nothing to check"
         );
-        let view = AuditView { audit: &audit, cpu, model: model.name.clone() };
-        self.output.write_checked(|canvas| render::audit(canvas, &view), self.check && audit.mismatches() > 0)
+        let view = AuditView { audit: &audit, cpu, model: model.to_string() };
+        let draw = |canvas: Canvas| match self.unjudged {
+            true => render::unjudged(canvas, &audit.unjudged),
+            false => render::audit(canvas, &view),
+        };
+        self.output.write_checked(draw, self.check && audit.mismatches() > 0)
     }
 }

@@ -7,7 +7,7 @@ use super::TRIPLE;
 use super::names::{self, McInst};
 use super::tools::Tool;
 use crate::catalog::Form;
-use crate::record::{Kind, Loop, Mode, Quality, Record, yaml};
+use crate::record::{Case, Experiment, Figure, Kind, Loop, Mode, Quality, Record, yaml};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
@@ -57,6 +57,17 @@ pub struct Entry {
 
 /// What `info` starts with in our entries. The form's id, the kind and the quality follow.
 pub const SIGNATURE: &str = "opcycles";
+/// What `info` ends with if other loops or other runs give the form another figure.
+pub const VARIES: &str = "varies";
+
+/// An entry has room for one figure, and so cannot show that the others differ.
+fn varies(record: &Record) -> bool {
+    let Some(headline) = record.headline() else { return false };
+    let is_other_shape = |figure: &Figure| {
+        !matches!(figure.case, None | Some(Case::Experiment(Experiment::SameRegister | Experiment::FalseDependency)))
+    };
+    !record.repeats() || headline.code.is_some_and(Loop::is_padded) || record.figures().iter().any(is_other_shape)
+}
 
 impl Entry {
     fn new(record: &Record, mode: Mode, instructions: &[McInst], code: Option<&Loop>, cpu_name: &str) -> Self {
@@ -67,6 +78,7 @@ impl Entry {
         let measurement =
             |total| Measurement { key: key.into(), value: total / instructions.len() as f64, per_snippet_value: total };
         let (kind, quality) = (record.kind.unwrap_or(Kind::Exact), record.quality.unwrap_or(Quality::Quiet));
+        let remark = if varies(record) { format!(" {VARIES}") } else { String::new() };
         Self {
             mode,
             key: EntryKey { instructions: instructions.iter().map(McInst::key).collect(), ..EntryKey::default() },
@@ -75,8 +87,23 @@ impl Entry {
             num_repetitions: 10_000,
             measurements: record.cycles().map(measurement).into_iter().collect(),
             error: record.reason.clone().unwrap_or_default(),
-            info: format!("{SIGNATURE} {} {kind} {quality}", record.id),
+            info: format!("{SIGNATURE} {} {kind} {quality}{remark}", record.id),
             assembled_snippet: code.map(|code| hex::encode_upper(&code.bytes)).unwrap_or_default(),
+        }
+    }
+
+    /// An entry that is there only for what the analysis says about its instruction.
+    pub(super) fn untimed(instruction: &McInst, config: String, cpu_name: &str) -> Self {
+        Self {
+            mode: Quantity::Latency,
+            key: EntryKey { instructions: vec![instruction.key()], config, ..EntryKey::default() },
+            cpu_name: cpu_name.into(),
+            llvm_triple: TRIPLE.into(),
+            num_repetitions: 1,
+            measurements: vec![Measurement { key: "latency".into(), value: 1.0, per_snippet_value: 1.0 }],
+            error: String::new(),
+            info: String::new(),
+            assembled_snippet: String::new(),
         }
     }
 

@@ -6,17 +6,31 @@ use anyhow::Result;
 use clap::ValueEnum;
 use rayon::prelude::*;
 
-use super::export::{Entry, Quantity, SIGNATURE};
+use super::export::{Entry, Quantity, SIGNATURE, VARIES};
 use super::names::Opcodes;
 use crate::catalog::Form;
-use crate::record::{Clock, Conditions, Cpu, Cycles, Kind, Mode, Quality, Record, Release, Status, yaml};
+use crate::record::{
+    Clock, Conditions, Cpu, Cycles, Kind, Loop, Mode, Outcome, Quality, Record, Release, Status, Throughput,
+    WarningKind, yaml,
+};
 use crate::text::{Source, counted};
+use crate::x86::{decode, print};
 
 pub fn is_exegesis_file(source: &Source) -> bool {
     let opening: String = source.text.lines().take(200).flat_map(|line| [line, "\n"]).collect();
     yaml::documents(&opening)
         .first()
         .is_some_and(|first| first.has_key("key") && first.has_key("mode") && !first.has_key("schema"))
+}
+
+/// The loop of a throughput that opcycles exported, at `cycles` for each copy of the form.
+fn stream(entry: &Entry, form: Form, cycles: f64) -> Option<Loop> {
+    let bytes = hex::decode(&entry.assembled_snippet).ok()?;
+    let instructions = decode(&bytes, 0);
+    let copies = instructions.iter().filter(|instruction| Form::of_instruction(instruction) == Some(form)).count();
+    let cycles = Cycles::new(cycles * copies as f64);
+    let asm = instructions.iter().map(print).collect();
+    (copies > 0).then(|| Loop { asm, bytes, cycles, min: cycles, max: cycles, ..Loop::default() })
 }
 
 fn record(entry: &Entry, opcodes: &Opcodes) -> Result<Record, String> {
@@ -27,7 +41,7 @@ fn record(entry: &Entry, opcodes: &Opcodes) -> Result<Record, String> {
     };
     let names: Vec<&str> = entry.key.instructions.iter().filter_map(|key| key.split_whitespace().next()).collect();
     let own = match entry.info.split(' ').collect::<Vec<_>>()[..] {
-        [SIGNATURE, id, kind, quality] => {
+        [SIGNATURE, id, kind, quality, ..] => {
             Form::with_id(id).zip(Kind::from_str(kind, true).ok().zip(Quality::from_str(quality, true).ok()))
         }
         _ => None,
@@ -50,7 +64,15 @@ fn record(entry: &Entry, opcodes: &Opcodes) -> Result<Record, String> {
         true => (measurement.value, own.map_or(Kind::Exact, |(_, (kind, _))| kind)),
         false => (measurement.per_snippet_value.max(measurement.value), Kind::AtMost),
     };
+    let varies = own.is_some() && entry.info.ends_with(VARIES);
+    let warning = varies.then(|| WarningKind::UnsteadyValues.saying("other loops or other runs give other figures"));
+    let outcome = match own.filter(|_| mode == Mode::Throughput).and_then(|_| stream(entry, form, cycles)) {
+        Some(code) => Outcome::Throughput(Throughput { code: Some(code), ..Throughput::default() }),
+        None => record.outcome.clone(),
+    };
     Ok(Record {
+        outcome,
+        warnings: Vec::from_iter(warning),
         cycles: Some(Cycles::try_from(cycles)?),
         kind: Some(kind),
         quality: own.map(|(_, (_, quality))| quality),

@@ -2,18 +2,23 @@
 //!
 //! Names change between releases, so none is built in: the user's own LLVM is asked each time.
 
+mod classes;
 mod cpu;
 mod export;
 mod import;
+mod mca;
 mod model;
 mod names;
+mod simulation;
 mod tools;
 
+pub use classes::{ClassName, Classes};
 pub use cpu::cpu_name;
 pub use export::{Entry, export, snippet_entry};
 pub use import::{import, is_exegesis_file};
-pub use model::{Model, Modelled};
+pub use model::{Answers, Model, Modelled, Silence, Unit};
 pub use names::Opcodes;
+pub use simulation::{Pace, Simulations};
 pub use tools::Llvm;
 
 const TRIPLE: &str = "x86_64-unknown-linux-gnu";

@@ -1,180 +1,249 @@
-//! What a scheduling model says about each form, by way of llvm-mca.
+//! What a scheduling model says about each form, by way of llvm-mca's tables.
 
-use std::collections::{BTreeSet, HashMap};
+use std::collections::{BTreeMap, BTreeSet, HashMap};
+use std::fmt::{self, Display};
 
 use anyhow::{Result, bail};
-use iced_x86::{EncodingKind, Register};
+use iced_x86::Register;
 use rayon::prelude::*;
-use serde::Deserialize;
 
 use super::TRIPLE;
+use super::classes::{self, ClassName};
+use super::mca::{InstructionFigures, Mca};
 use super::names::{self, MARKER, McInst};
+use super::simulation::{self, Simulations};
 use super::tools::{Llvm, Tool};
 use crate::catalog::{Field, Form};
-use crate::record::Record;
+use crate::record::{Loop, Mode, Record};
 
-#[derive(Clone, Debug, PartialEq)]
+/// How many forms one run of llvm-mca is asked about.
+const BATCH: usize = 2000;
+/// Models give this latency to instructions that nobody has measured.
+const PLACEHOLDER_LATENCY: f64 = 100.0;
+
+/// One unit of a model's resources, such as `Zn3FP1`, or `Zn3FP45.0` for the first of two.
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub struct Unit(pub String);
+
+impl Unit {
+    /// llvm-mca writes the unit's number as a raw byte.
+    fn named(raw: &str) -> Self {
+        Self(raw.chars().map(|c| if c.is_control() { u32::from(c).to_string() } else { c.into() }).collect())
+    }
+}
+
+impl Display for Unit {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        self.0.fmt(f)
+    }
+}
+
+#[derive(Clone, Debug, Default, PartialEq)]
 pub struct Modelled {
     pub opcode: String,
+    /// Unknown without llvm-exegesis.
+    pub class: Option<ClassName>,
     pub latency: f64,
     pub throughput: f64,
+    pub micro_ops: f64,
+    /// Cycles on each unit, with those of a group spread evenly. Asked for only beside ports records.
+    pub pressure: BTreeMap<Unit, f64>,
 }
 
 impl Modelled {
-    /// Models give this latency to instructions that nobody has measured.
     pub fn is_placeholder(&self) -> bool {
-        self.latency == 100.0
+        self.latency == PLACEHOLDER_LATENCY
     }
 }
 
-#[derive(Deserialize)]
-#[serde(rename_all = "PascalCase")]
-struct Report {
-    code_regions: Vec<Region>,
+/// Why a model says nothing about a form.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Silence {
+    /// LLVM does not disassemble it to one opcode.
+    NoOpcode,
+    /// No text assembles to its opcode, and llvm-mca takes only text.
+    NoText,
+    /// llvm-mca refuses it.
+    Unsupported,
 }
 
-#[derive(Deserialize)]
-#[serde(rename_all = "PascalCase")]
-struct Region {
-    instruction_info_view: View,
-    instructions: Vec<String>,
-}
+pub type Answer = Result<Modelled, Silence>;
 
-#[derive(Deserialize)]
-#[serde(rename_all = "PascalCase")]
-struct View {
-    instruction_list: Vec<Figures>,
-}
-
-#[derive(Clone, Copy, Deserialize)]
-#[serde(rename_all = "PascalCase")]
-struct Figures {
-    latency: f64,
-    #[serde(default)]
-    r_throughput: f64,
-}
-
-/// A form's position in the list asked about, its opcode, and a line that assembles to that opcode.
-struct Line {
-    position: usize,
+/// A form, and a line that assembles to its opcode.
+struct Question {
+    form: Form,
     isa: Vec<String>,
-    opcode: String,
+    instruction: McInst,
     text: String,
 }
 
-fn batch<'a>(lines: impl Iterator<Item = &'a str>) -> String {
-    lines.flat_map(|line| [line, "\n", MARKER, "\n"]).collect()
+fn batch(questions: &[Question]) -> String {
+    questions.iter().flat_map(|question| [&question.text, "\n", MARKER, "\n"]).collect()
 }
 
-/// llvm-mca takes text, and text does not always lead back to the opcode that it came from: an EVEX
-/// form becomes VEX unless told not to. So each line is assembled again, and dropped if it strays.
-fn faithful_lines(mc: &Tool, forms: &[Form]) -> Result<Vec<Line>> {
-    let crashes_mca =
-        |form: &Form| form.fields().any(|field| matches!(field, Field::Special(_, Register::FS | Register::GS)));
-    let named =
-        names::of_forms(mc, forms)?.into_iter().zip(forms).enumerate().filter(|(_, (_, form))| !crashes_mca(form));
-    let lines: Vec<Line> = named
-        .filter_map(|(position, (entry, form))| {
-            let McInst { opcode, text, .. } = entry?;
-            let prefix =
-                if form.code.encoding() == EncodingKind::EVEX && !text.starts_with('{') { "{evex} " } else { "" };
-            Some(Line { position, isa: form.isa(), opcode, text: format!("{prefix}{text}") })
-        })
-        .collect();
-    let output =
-        mc.run(&["--show-inst", &format!("--triple={TRIPLE}")], &batch(lines.iter().map(|line| &*line.text)))?;
+/// Text does not always lead back to the opcode that it came from, so each line is assembled again.
+fn keep_faithful(mc: &Tool, questions: Vec<Question>) -> Result<Vec<Question>> {
+    let output = mc.run(&["--show-inst", &format!("--triple={TRIPLE}")], &batch(&questions))?;
     let again = names::parse_listing(&String::from_utf8_lossy(&output.stdout));
-    if again.len() != lines.len() {
+    if again.len() != questions.len() {
         bail!("{} failed: {:.300}", mc.path.display(), String::from_utf8_lossy(&output.stderr));
     }
     // The two directions of one register-to-register encoding are scheduled alike.
-    let is_same = |line: &Line, found: &McInst| line.opcode.replace("_REV", "") == found.opcode.replace("_REV", "");
-    Ok(lines
-        .into_iter()
-        .zip(again)
-        .filter(|(line, found)| found.as_ref().is_some_and(|found| is_same(line, found)))
-        .map(|(line, _)| line)
-        .collect())
+    let plain = |instruction: &McInst| instruction.opcode.replace("_REV", "");
+    let checked = questions.into_iter().zip(again);
+    let faithful = checked.filter(|(asked, found)| found.as_ref().map(plain) == Some(plain(&asked.instruction)));
+    Ok(faithful.map(|(question, _)| question).collect())
 }
 
-/// `None` if llvm-mca refuses the batch.
-fn ask(mca: &Tool, cpu: &str, lines: &[Line]) -> Result<Option<Vec<Option<Figures>>>> {
-    let (triple, cpu_flag) = (format!("--mtriple={TRIPLE}"), format!("--mcpu={cpu}"));
-    let mut arguments = vec![&*triple, &cpu_flag, "--instruction-tables", "--json", "--resource-pressure=false"];
-    arguments.extend((mca.version >= 19).then_some("--skip-unsupported-instructions=any"));
-    let output = mca.run(&arguments, &batch(lines.iter().map(|line| &*line.text)))?;
-    let complaint = String::from_utf8_lossy(&output.stderr);
-    if complaint.contains("not a recognized processor")
-        || complaint.contains("unable to find instruction-level scheduling")
-    {
-        bail!(
-            "LLVM {} has no model named `{cpu}`; choose one with --mcpu (`llvm-mca -mcpu=help` lists them), or use a newer LLVM",
-            mca.version
-        );
-    }
-    let Some(region) =
-        serde_json::from_slice::<Report>(&output.stdout).ok().and_then(|mut report| report.code_regions.pop())
-    else {
-        return Ok(None);
-    };
-    let rows: Vec<_> = region.instructions.iter().zip(region.instruction_info_view.instruction_list).collect();
-    let groups = rows.split_inclusive(|(text, _)| text.trim() == MARKER);
-    let figures: Vec<_> =
-        groups.map(|group| if let [(_, figures), _] = group { Some(*figures) } else { None }).collect();
-    Ok((figures.len() == lines.len()).then_some(figures))
+struct Tables<'a> {
+    mc: &'a Tool,
+    mca: &'a Mca,
+    exegesis: Option<&'a Tool>,
+    with_pressure: bool,
 }
 
-/// Halves a batch until what llvm-mca refuses stands alone. An extension that the model lacks is
-/// given up whole, rather than one instruction at a time.
-fn ask_around_refusals(mca: &Tool, cpu: &str, lines: &[Line]) -> Result<Vec<Option<Figures>>> {
-    if let Some(figures) = ask(mca, cpu, lines)? {
-        return Ok(figures);
-    }
-    let is_refused = |position: usize| ask(mca, cpu, &lines[position..=position]).map(|answer| answer.is_none());
-    let middle = lines.len() / 2;
-    if lines.len() <= 1 || lines.iter().all(|line| line.isa == lines[0].isa) && is_refused(0)? && is_refused(middle)? {
-        return Ok(vec![None; lines.len()]);
-    }
-    let boundaries = (1..lines.len()).filter(|&position| lines[position].isa != lines[position - 1].isa);
-    let (front, back) = lines.split_at(boundaries.min_by_key(|position| position.abs_diff(middle)).unwrap_or(middle));
-    Ok([ask_around_refusals(mca, cpu, front)?, ask_around_refusals(mca, cpu, back)?].concat())
-}
+impl Tables<'_> {
+    /// `None` if llvm-mca refuses the batch.
+    fn ask(&self, questions: &[Question]) -> Result<Option<Vec<Answer>>> {
+        let pressure = format!("--resource-pressure={}", self.with_pressure);
+        let mut flags = vec!["--instruction-tables", &pressure];
+        flags.extend((self.mca.tool.version >= 19).then_some("--skip-unsupported-instructions=any"));
+        let Some(mut report) = self.mca.report(&flags, &batch(questions))? else { return Ok(None) };
+        let Some(region) = report.code_regions.pop() else { return Ok(None) };
 
-fn model_of_part(mc: &Tool, mca: &Tool, cpu: &str, forms: &[Form]) -> Result<Vec<Option<Modelled>>> {
-    let mut lines = faithful_lines(mc, forms)?;
-    lines.sort_by(|a, b| a.isa.cmp(&b.isa));
-    let mut modelled = vec![None; forms.len()];
-    for (figures, line) in ask_around_refusals(mca, cpu, &lines)?.into_iter().zip(lines) {
-        modelled[line.position] = figures.map(|figures| Modelled {
-            opcode: line.opcode,
-            latency: figures.latency,
-            throughput: figures.r_throughput,
+        let mut pressures = HashMap::<usize, BTreeMap<Unit, f64>>::new();
+        for used in region.resource_pressure_view.resource_pressure_info {
+            let unit = report.target_info.resources.get(used.resource_index).map(|name| Unit::named(name));
+            pressures.entry(used.instruction_index).or_default().extend(unit.map(|unit| (unit, used.resource_usage)));
+        }
+        let rows: Vec<(usize, (String, InstructionFigures))> =
+            region.instructions.into_iter().zip(region.instruction_info_view.instruction_list).enumerate().collect();
+        let groups: Vec<_> = rows.split_inclusive(|(_, (text, _))| text.trim() == MARKER).collect();
+        if groups.len() != questions.len() {
+            return Ok(None);
+        }
+        let answers = groups.into_iter().zip(questions).map(|(group, question)| match group {
+            [(row, (_, figures)), _] => Ok(Modelled {
+                opcode: question.instruction.opcode.clone(),
+                class: None,
+                latency: figures.latency,
+                throughput: figures.r_throughput,
+                micro_ops: figures.num_micro_opcodes,
+                pressure: pressures.remove(row).unwrap_or_default(),
+            }),
+            _ => Err(Silence::Unsupported),
         });
+        Ok(Some(answers.collect()))
     }
-    Ok(modelled)
+
+    /// Halves a batch until what llvm-mca refuses stands alone. An extension that the model lacks is
+    /// given up whole, rather than one instruction at a time.
+    fn ask_around_refusals(&self, questions: &[Question]) -> Result<Vec<Answer>> {
+        if let Some(answers) = self.ask(questions)? {
+            return Ok(answers);
+        }
+        let is_refused = |position: usize| self.ask(&questions[position..=position]).map(|answer| answer.is_none());
+        let middle = questions.len() / 2;
+        let is_one_extension = questions.iter().all(|question| question.isa == questions[0].isa);
+        if questions.len() <= 1 || is_one_extension && is_refused(0)? && is_refused(middle)? {
+            return Ok(vec![Err(Silence::Unsupported); questions.len()]);
+        }
+        let boundaries = (1..questions.len()).filter(|&next| questions[next].isa != questions[next - 1].isa);
+        let (front, back) = questions.split_at(boundaries.min_by_key(|next| next.abs_diff(middle)).unwrap_or(middle));
+        Ok([self.ask_around_refusals(front)?, self.ask_around_refusals(back)?].concat())
+    }
+
+    fn answers(&self, forms: &[Form]) -> Result<HashMap<Form, Answer>> {
+        let (mut answers, mut questions) = (HashMap::new(), Vec::new());
+        for (&form, named) in forms.iter().zip(names::of_forms(self.mc, forms)?) {
+            let crashes_mca =
+                form.fields().any(|field| matches!(field, Field::Special(_, Register::FS | Register::GS)));
+            let silence = match named {
+                None => Silence::NoOpcode,
+                Some(_) if crashes_mca => Silence::Unsupported,
+                Some(instruction) => {
+                    let text = instruction.source(form.code);
+                    questions.push(Question { form, isa: form.isa(), instruction, text });
+                    Silence::NoText
+                }
+            };
+            answers.insert(form, Err(silence));
+        }
+        let mut questions = keep_faithful(self.mc, questions)?;
+        questions.sort_by(|a, b| a.isa.cmp(&b.isa));
+        let mut answered: Vec<(&Question, Answer)> =
+            questions.iter().zip(self.ask_around_refusals(&questions)?).collect();
+        if let Some(exegesis) = self.exegesis {
+            let (instructions, known): (Vec<&McInst>, Vec<&mut Modelled>) = (answered.iter_mut())
+                .filter_map(|(question, answer)| Some((&question.instruction, answer.as_mut().ok()?)))
+                .unzip();
+            for (modelled, class) in known.into_iter().zip(classes::ask(exegesis, &self.mca.cpu, &instructions)?) {
+                modelled.class = class;
+            }
+        }
+        answers.extend(answered.into_iter().map(|(question, answer)| (question.form, answer)));
+        Ok(answers)
+    }
 }
 
 /// What one CPU's model says about some forms.
+#[derive(Default)]
+pub struct Answers {
+    pub forms: HashMap<Form, Answer>,
+    /// Whether a load and the operation on it count as one micro-op, as in AMD's models.
+    pub fuses_loads: bool,
+}
+
+/// One CPU's model in one release of LLVM.
 pub struct Model {
-    /// Such as `LLVM 22's znver5`.
-    pub name: String,
-    by_id: HashMap<String, Modelled>,
+    mc: Tool,
+    mca: Mca,
+    /// It names the scheduling classes. All else works without it.
+    exegesis: Result<Tool>,
 }
 
 impl Model {
-    pub fn ask(llvm: &Llvm, cpu: &str, records: &[Record]) -> Result<Self> {
-        let (mc, mca) = (llvm.mc()?, llvm.mca()?);
-        let forms =
-            Vec::from_iter(records.iter().filter_map(|record| Form::with_id(&record.id)).collect::<BTreeSet<Form>>());
-        let parts: Result<Vec<_>> = forms.par_chunks(4000).map(|part| model_of_part(&mc, &mca, cpu, part)).collect();
-        let known = forms
-            .iter()
-            .zip(parts?.concat())
-            .filter_map(|(form, modelled)| Some((form.id().to_lowercase(), modelled?)));
-        Ok(Self { name: format!("LLVM {}'s {cpu}", mca.version), by_id: known.collect() })
+    pub fn open(llvm: &Llvm, cpu: String) -> Result<Self> {
+        Ok(Self { mc: llvm.mc()?, mca: Mca { tool: llvm.mca()?, cpu }, exegesis: llvm.exegesis() })
     }
 
-    pub fn of(&self, record: &Record) -> Option<&Modelled> {
-        self.by_id.get(&record.id.to_lowercase())
+    pub fn cpu(&self) -> &str {
+        &self.mca.cpu
+    }
+
+    pub fn release(&self) -> u32 {
+        self.mca.tool.version
+    }
+
+    pub fn why_no_classes(&self) -> Option<&anyhow::Error> {
+        self.exegesis.as_ref().err()
+    }
+
+    fn fuses_loads(&self) -> Result<bool> {
+        let report = self.mca.report(&["--instruction-tables"], "addq (%rax), %rbx\n")?;
+        let regions = report.into_iter().flat_map(|report| report.code_regions);
+        let mut rows = regions.flat_map(|region| region.instruction_info_view.instruction_list);
+        Ok(rows.next().is_some_and(|figures| figures.num_micro_opcodes == 1.0))
+    }
+
+    pub fn ask(&self, records: &[&Record]) -> Result<Answers> {
+        let forms =
+            Vec::from_iter(records.iter().filter_map(|record| Form::with_id(&record.id)).collect::<BTreeSet<_>>());
+        let with_pressure = records.iter().any(|record| record.mode() == Mode::Ports);
+        let tables = Tables { mc: &self.mc, mca: &self.mca, exegesis: self.exegesis.as_ref().ok(), with_pressure };
+        let fuses_loads = self.fuses_loads()?;
+        let parts: Result<Vec<_>> = forms.par_chunks(BATCH).map(|part| tables.answers(part)).collect();
+        Ok(Answers { forms: parts?.into_iter().flatten().collect(), fuses_loads })
+    }
+
+    pub fn simulate<'a>(&self, loops: impl IntoIterator<Item = &'a Loop>) -> Result<Simulations> {
+        simulation::run(&self.mc, &self.mca, loops)
+    }
+}
+
+/// Such as `LLVM 22's znver5`.
+impl Display for Model {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "LLVM {}'s {}", self.release(), self.cpu())
     }
 }

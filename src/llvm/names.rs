@@ -3,7 +3,7 @@
 use std::collections::HashMap;
 
 use anyhow::{Result, ensure};
-use iced_x86::{Code, Instruction, Register};
+use iced_x86::{Code, EncodingKind, Instruction, Register};
 
 use super::TRIPLE;
 use super::tools::Tool;
@@ -27,6 +27,12 @@ impl McInst {
     /// `ADD64rr RAX RAX RBX`.
     pub fn key(&self) -> String {
         joined([&self.opcode].into_iter().chain(&self.operands), " ")
+    }
+
+    /// The text for an assembler, which makes VEX of an EVEX instruction unless told not to.
+    pub fn source(&self, code: Code) -> String {
+        let needs_hint = code.encoding() == EncodingKind::EVEX && !self.text.starts_with('{');
+        format!("{}{}", if needs_hint { "{evex} " } else { "" }, self.text)
     }
 }
 
@@ -121,7 +127,7 @@ pub fn of_forms(mc: &Tool, forms: &[Form]) -> Result<Vec<Option<McInst>>> {
 
 /// A name without the suffixes that tell apart opcodes of one encoding. The disassembler gives only
 /// one of each such family.
-fn family(opcode: &str) -> String {
+pub fn family(opcode: &str) -> String {
     let opcode = opcode.to_lowercase().replace("maxc", "max").replace("minc", "min");
     ["_int", "_alt", "_norex", "_tc"].iter().fold(opcode, |opcode, suffix| opcode.replace(suffix, ""))
 }
@@ -160,8 +166,12 @@ impl Opcodes {
         chosen.map(|(form, _)| *form).or(self.forms(name).first().copied())
     }
 
+    pub fn instructions(&self) -> impl Iterator<Item = (Form, &McInst)> {
+        self.0.values().flatten().map(|(form, entry)| (*form, entry))
+    }
+
     pub fn names(&self) -> impl Iterator<Item = &str> {
-        self.0.values().flatten().map(|(_, entry)| entry.opcode.as_str())
+        self.instructions().map(|(_, entry)| entry.opcode.as_str())
     }
 }
 

@@ -1,4 +1,4 @@
-//! Finds llvm-mc and llvm-mca, and runs them.
+//! Finds LLVM's tools, and runs them.
 
 use std::io::{Seek, Write};
 use std::path::{Path, PathBuf};
@@ -12,6 +12,10 @@ enum Name {
     Mc,
     #[strum(serialize = "llvm-mca")]
     Mca,
+    #[strum(serialize = "llvm-exegesis")]
+    Exegesis,
+    #[strum(serialize = "llvm-tblgen")]
+    Tblgen,
 }
 
 /// Where the user says that LLVM is.
@@ -57,17 +61,23 @@ impl Tool {
     }
 }
 
+fn named(name: Name, given: &Path) -> Result<Tool> {
+    Tool::at(which::which(given).ok().with_context(|| format!("--{name}: cannot find {}", given.display()))?)
+}
+
+/// Where `name` would be, beside the tool `other` at `path`.
+fn sibling(name: Name, other: Name, path: &Path) -> Option<PathBuf> {
+    let file = path.file_name()?.to_str()?;
+    let renamed = file.replacen(&other.to_string(), &name.to_string(), 1);
+    Some(path.with_file_name(if renamed == file { name.to_string() } else { renamed }))
+}
+
 fn find(name: Name, given: Option<&Path>, other: Name, other_given: Option<&Path>) -> Result<Tool> {
     if let Some(given) = given {
-        let path = which::which(given).ok().with_context(|| format!("--{name}: cannot find {}", given.display()))?;
-        return Tool::at(path);
+        return named(name, given);
     }
     // Both tools must be of one release, so naming one names the other.
-    let sibling = other_given.and_then(|path| {
-        let path = which::which(path).ok()?;
-        Some(path.with_file_name(path.file_name()?.to_str()?.replacen(&other.to_string(), &name.to_string(), 1)))
-    });
-    if let Some(sibling) = sibling {
+    if let Some(sibling) = other_given.and_then(|path| sibling(name, other, &which::which(path).ok()?)) {
         ensure!(sibling.exists(), "{} does not exist; name {name} with --{name}", sibling.display());
         return Tool::at(sibling);
     }
@@ -83,5 +93,24 @@ impl Llvm {
 
     pub fn mca(&self) -> Result<Tool> {
         find(Name::Mca, self.mca.as_deref(), Name::Mc, self.mc.as_deref())
+    }
+
+    fn beside_mc(&self, name: Name) -> Result<Tool> {
+        let mc = self.mc()?.path;
+        let places = [mc.clone(), mc.canonicalize()?];
+        let found = places.iter().filter_map(|place| sibling(name, Name::Mc, place)).find(|path| path.exists());
+        Tool::at(found.with_context(|| format!("there is no {name} beside {}", mc.display()))?)
+    }
+
+    pub fn exegesis(&self) -> Result<Tool> {
+        self.beside_mc(Name::Exegesis)
+    }
+
+    /// `given` is the user's `--llvm-tblgen`.
+    pub fn tblgen(&self, given: Option<&Path>) -> Result<Tool> {
+        match given {
+            Some(given) => named(Name::Tblgen, given),
+            None => self.beside_mc(Name::Tblgen).context("a patch needs llvm-tblgen; name it with --llvm-tblgen"),
+        }
     }
 }

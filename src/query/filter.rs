@@ -50,6 +50,13 @@ impl Criteria {
         Ok(library)
     }
 
+    /// The records that pass, for a command that needs the others too.
+    pub fn choose(&self, library: &Library, resolver: &Resolver) -> Result<Vec<Record>> {
+        let mut chosen: Vec<Record> = library.records.iter().filter(|record| self.passes(&[record])).cloned().collect();
+        resolver.retain(&self.selectors, &mut [&mut chosen])?;
+        Ok(chosen)
+    }
+
     /// The two sides of a comparison. The other criteria are left to [`Self::passes`], once the
     /// records are matched, or a form that is busy on one side would seem to be missing there.
     pub fn read_sides(&self, files: [&PathBuf; 2], resolver: &Resolver) -> Result<[Library; 2]> {

@@ -8,7 +8,7 @@ use std::path::PathBuf;
 use anyhow::{Context, Result, anyhow, bail, ensure};
 
 use crate::catalog::{self, Form, Isa, Selector};
-use crate::llvm::{Llvm, Opcodes};
+use crate::llvm::{Classes, Llvm, Opcodes};
 use crate::record::{Mode, Record};
 use crate::snippet;
 use crate::text::{Line, MiB, Source, near_names};
@@ -16,6 +16,9 @@ use crate::x86::{Features, feature_name};
 
 const LARGEST_LIST: MiB = MiB(16);
 const LONGEST_SELECTOR: usize = 256;
+/// A scheduling class may be named for all of its opcodes.
+const LONGEST_CLASS: usize = 16_384;
+const MODEL_OF_ALL_OPCODES: &str = "x86-64";
 
 /// What the user asked for.
 #[derive(Clone, Debug, Default)]
@@ -68,6 +71,9 @@ pub struct Resolver {
     pub llvm: Llvm,
     pub assembler: Option<PathBuf>,
     opcodes: OnceCell<Opcodes>,
+    /// The model that names the classes with variants, if a command has one in mind.
+    pub model: OnceCell<String>,
+    classes: OnceCell<Classes>,
 }
 
 fn placed<T>(result: Result<T>, place: &Option<String>) -> Result<T> {
@@ -79,7 +85,7 @@ fn placed<T>(result: Result<T>, place: &Option<String>) -> Result<T> {
 
 impl Resolver {
     pub fn new(llvm: Llvm, assembler: Option<PathBuf>) -> Self {
-        Self { llvm, assembler, opcodes: OnceCell::new() }
+        Self { llvm, assembler, ..Self::default() }
     }
 
     pub fn opcodes(&self) -> Result<&Opcodes> {
@@ -88,6 +94,28 @@ impl Resolver {
         }
         let asked = Opcodes::ask(&self.llvm.mc()?)?;
         Ok(self.opcodes.get_or_init(|| asked))
+    }
+
+    /// None without llvm-exegesis.
+    fn classes(&self, opcodes: &Opcodes) -> Option<&Classes> {
+        if let Some(known) = self.classes.get() {
+            return Some(known);
+        }
+        let model = self.model.get().map_or(MODEL_OF_ALL_OPCODES, String::as_str);
+        let asked = Classes::ask(&self.llvm.exegesis().ok()?, model, opcodes).ok()?;
+        Some(self.classes.get_or_init(|| asked))
+    }
+
+    /// The forms of an opcode or of a scheduling class, and else the names that are near.
+    fn llvm_name(&self, name: &str) -> Result<(Vec<Form>, Vec<String>)> {
+        let opcodes = self.opcodes()?;
+        let forms = opcodes.forms(name);
+        if !forms.is_empty() {
+            return Ok((forms, Vec::new()));
+        }
+        let classes = self.classes(opcodes);
+        let known = opcodes.names().chain(classes.into_iter().flat_map(Classes::names));
+        Ok((classes.map(|classes| classes.forms(name)).unwrap_or_default(), near_names(name, known)))
     }
 
     fn real_instruction(&self, text: &str) -> Result<Vec<Form>> {
@@ -101,15 +129,17 @@ impl Resolver {
 
     /// On any CPU.
     fn resolve(&self, text: &str) -> Result<Vec<Form>> {
-        ensure!(text.len() <= LONGEST_SELECTOR, "`{text:.40}...` is longer than any selector");
+        let is_name = |text: &str| text.chars().all(|c| c.is_ascii_alphanumeric() || c == '_');
+        let longest = if is_name(text) && text.contains('_') { LONGEST_CLASS } else { LONGEST_SELECTOR };
+        ensure!(text.len() <= longest, "`{text:.40}...` is longer than any selector");
         let (text, selector) = (text.trim(), Selector::new(text));
         let mut found = selector.forms();
         let (mut near, mut hint) = (Vec::new(), String::new());
-        if found.is_empty() && !text.is_empty() && text.chars().all(|c| c.is_ascii_alphanumeric() || c == '_') {
+        if found.is_empty() && !text.is_empty() && is_name(text) {
             let looks_like_llvm =
                 text.chars().any(|c| c.is_ascii_uppercase()) && text.ends_with(|c: char| c.is_ascii_lowercase());
-            match self.opcodes() {
-                Ok(opcodes) => (found, near) = (opcodes.forms(text), near_names(text, opcodes.names())),
+            match self.llvm_name(text) {
+                Ok(named) => (found, near) = named,
                 Err(error) if looks_like_llvm || self.llvm.mc.is_some() => {
                     hint = format!("\nIf it is an LLVM opcode name: {error:#}")
                 }

@@ -58,6 +58,14 @@ pub struct Loop {
     pub stop: Option<Stop>,
 }
 
+impl Loop {
+    /// Whether NOPs stand between the instructions that were timed.
+    pub fn is_padded(&self) -> bool {
+        let is_nop = |line: &String| line == "nop";
+        self.asm.iter().any(is_nop) && !self.asm.iter().all(is_nop)
+    }
+}
+
 /// One figure of a record, of whichever mode.
 #[derive(Clone, Copy, Debug)]
 pub struct Figure<'a> {

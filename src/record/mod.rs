@@ -26,6 +26,7 @@ pub use figure::{Cycles, Figure, Loop};
 pub use journal::Journal;
 pub use latency::{Latency, Path};
 pub use model::{Outcome, Record};
+pub use ports::{PortName, Ports, Term};
 pub use read::{LARGEST_FILE, parse, parse_with};
 pub use snippet::{Candidate, Lanes, Parameters, Pass};
 pub use standing::{Key, Setback, Standing};

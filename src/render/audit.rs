@@ -1,5 +1,6 @@
 //! An audit, as a table and as a page.
 
+use std::collections::HashSet;
 use std::io::Write;
 
 use anyhow::Result;
@@ -9,9 +10,9 @@ use super::grid::figure;
 use super::html::{Data, Page, Style, backdrop, row, write};
 use super::phrases::some_of;
 use super::{Canvas, Format, data};
-use crate::analysis::{Audit, Finding, Verdict};
+use crate::analysis::{Aspect, Audit, Evidence, Finding, Unjudged, Verdict};
 use crate::record::{Cpu, Cycles};
-use crate::text::counted;
+use crate::text::{counted, joined};
 
 pub struct AuditView<'a> {
     pub audit: &'a Audit<'a>,
@@ -20,75 +21,159 @@ pub struct AuditView<'a> {
     pub model: String,
 }
 
-fn opcodes(group: &[Finding]) -> String {
-    let mut names: Vec<&str> = group.iter().map(|finding| finding.llvm).collect();
-    names.dedup();
-    some_of(names.into_iter(), ", ")
+/// A class that is named for its opcodes is cut to this many characters.
+const LONGEST_CLASS: usize = 44;
+
+fn names<'a>(names: impl Iterator<Item = &'a String>) -> String {
+    let mut seen = HashSet::new();
+    let distinct: Vec<&str> = names.map(String::as_str).filter(|name| seen.insert(*name)).collect();
+    some_of(distinct.into_iter(), ", ")
 }
 
-fn group_row(group: &[Finding]) -> [String; 4] {
+fn opcodes<'a>(findings: impl IntoIterator<Item = &'a Finding<'a>>) -> String {
+    names(findings.into_iter().map(|finding| &finding.llvm))
+}
+
+/// The core's figure and the model's. Where no opcode is blamed, they are the whole loop's.
+fn figures(finding: &Finding) -> [String; 2] {
+    match (finding.aspect, finding.evidence) {
+        (Aspect::MicroOps | Aspect::Ports, _) => [finding.measured.get(), finding.model].map(|count| count.to_string()),
+        (_, Evidence::WholeLoop | Evidence::OtherLoops) => {
+            [finding.loop_measured, finding.loop_model].map(|cycles| figure(cycles, None))
+        }
+        _ => [figure(Some(finding.measured), Some(finding.kind)), Cycles::new(finding.model).to_string()],
+    }
+}
+
+/// What a finding rests on, in a line or two.
+fn grounds(finding: &Finding) -> String {
+    if let (Some(measured), Some(model)) = (&finding.ports_measured, &finding.ports_model) {
+        return format!("core {measured}, model {model}");
+    }
+    let code = match &finding.path {
+        Some(path) => format!("{path}: {}", finding.asm),
+        None if finding.asm.is_empty() => finding.form.into(),
+        None => format!("copies of {}", finding.form),
+    };
+    match (finding.evidence, finding.at_least) {
+        (Evidence::WholeLoop, _) => format!("{code}\nno one of {} is singled out", finding.opcodes.join(", ")),
+        (Evidence::OtherLoops, Some(least)) => {
+            format!("{code}\nit alone takes at least {least}, not {}", finding.model)
+        }
+        (Evidence::OtherLoops, None) => format!("{code}\nother loads that return this way have no such gap"),
+        _ => code,
+    }
+}
+
+/// Findings that would read the same in a table.
+fn is_alike(a: &Finding, b: &Finding) -> bool {
+    const NOISE: f64 = 0.1;
+    let is_near = (a.gap - b.gap).abs() <= NOISE * a.gap.abs().max(1.0);
+    is_near
+        && (a.verdict, a.evidence, a.model, &a.ports_measured) == (b.verdict, b.evidence, b.model, &b.ports_measured)
+}
+
+fn class_rows(group: &[Finding]) -> Vec<[String; 4]> {
     let first = &group[0];
-    let path = first.path.as_ref().map(|path| format!(", {path}")).unwrap_or_default();
-    let names = opcodes(group);
-    let code = some_of(first.asm.split("; ").collect::<Vec<_>>().into_iter(), "; ");
-    let code = if first.path.is_some() { &first.asm } else { &code };
-    [
-        first.mode.to_string(),
-        figure(Some(first.measured), Some(first.kind)),
-        Cycles::new(first.model).to_string(),
-        format!("{names}\n{}{path}:\n{code}\n", first.form),
-    ]
+    let mut title = first.class.as_ref().map_or_else(|| first.llvm.clone(), ToString::to_string);
+    if title.len() > LONGEST_CLASS {
+        title = format!("{title:.LONGEST_CLASS$}…");
+    }
+    if let Some(total) = group.iter().map(|finding| finding.occurrences).sum::<Option<usize>>() {
+        title += &format!(", {total} in the program");
+    }
+    let text = |text: String| [String::new(), String::new(), String::new(), text];
+    let mut rows = vec![[first.aspect.to_string(), String::new(), String::new(), format!("class {title}")]];
+    let mut rest: Vec<&Finding> = group.iter().collect();
+    while let Some(&example) = rest.first() {
+        let alike: Vec<&Finding> = rest.extract_if(.., |other| is_alike(example, other)).collect();
+        let [measured, model] = figures(example);
+        let is_loop = matches!(example.evidence, Evidence::WholeLoop | Evidence::OtherLoops);
+        let label = if is_loop { "  loop" } else { "" };
+        rows.push([label.into(), measured, model, format!("{}\n{}", opcodes(alike), grounds(example))]);
+    }
+    rows.extend(
+        (!first.agreeing.is_empty()).then(|| text(format!("the model is right on {}", names(first.agreeing.iter())))),
+    );
+    rows.push(text(String::new()));
+    rows
+}
+
+fn summary(view: &AuditView, groups: usize) -> String {
+    let audit = view.audit;
+    let reasons = audit.unjudged.chunk_by(|a, b| a.reason == b.reason);
+    let reasons = joined(reasons.map(|alike| format!("{} {}", alike.len(), alike[0].reason).replace('_', " ")), ", ");
+    let mut text = format!(
+        "{} model disagrees with {} on {} of {}, in {}.",
+        view.model,
+        view.cpu.name,
+        audit.mismatches(),
+        counted(audit.judged, "figure"),
+        counted(groups, "group"),
+    );
+    if !reasons.is_empty() {
+        text += &format!(" Not judged: {reasons}; --unjudged lists them.");
+    }
+    if !audit.port_map.is_empty() {
+        text +=
+            &format!(" Ports: {}.", joined(audit.port_map.iter().map(|(port, unit)| format!("{port}={unit}")), ", "));
+    }
+    text
 }
 
 pub fn audit(mut canvas: Canvas, view: &AuditView) -> Result<()> {
-    let Audit { findings, pairs, not_quiet, not_comparable } = view.audit;
+    let findings = &view.audit.findings;
     match canvas.format {
         Format::Table => {}
         Format::Html => return page(canvas.out, view),
         _ => return data::items(canvas, findings),
     }
-    let (mismatches, placeholders) =
-        findings.split_at(findings.partition_point(|finding| finding.verdict != Verdict::Placeholder));
-    let rows: Vec<_> = mismatches.chunk_by(|a, b| a.group == b.group).map(group_row).collect();
-    if !rows.is_empty() {
-        canvas.table(
-            [Word("mode"), Number("measured"), Number("model"), Text("opcodes, and the loop of the first")],
-            &rows,
-        )?;
+    let (mismatches, placeholders) = findings.split_at(view.audit.mismatches());
+    let groups: Vec<&[Finding]> = mismatches.chunk_by(|a, b| a.group == b.group).collect();
+    if !groups.is_empty() {
+        let columns = [Word("aspect"), Number("measured"), Number("model"), Text("opcodes, and the loop of the first")];
+        canvas.table(columns, &groups.iter().copied().flat_map(class_rows).collect::<Vec<_>>())?;
     }
     if !placeholders.is_empty() {
-        let row = |group: &[Finding]| [figure(Some(group[0].measured), Some(group[0].kind)), opcodes(group)];
-        let rows: Vec<_> = placeholders.chunk_by(|a, b| a.group == b.group).map(row).collect();
+        let row = |alike: &[Finding]| [figure(Some(alike[0].measured), Some(alike[0].kind)), opcodes(alike)];
+        let rows: Vec<_> = placeholders.chunk_by(|a, b| (a.gap - b.gap).abs() < 0.5).map(row).collect();
         canvas.table([Number("measured"), Text("opcodes whose modelled latency is the placeholder 100")], &rows)?;
         canvas.gap()?;
     }
-    canvas.paragraph(&format!(
-        "{} model disagrees with {} on {} of {}, in {}. Not judged: {} with a placeholder, {not_quiet} not quiet, {not_comparable} with nothing to compare.",
-        view.model,
-        view.cpu.name,
-        mismatches.len(),
-        counted(pairs.len(), "figure"),
-        counted(rows.len(), "group"),
-        placeholders.len(),
-    ))
+    canvas.paragraph(&summary(view, groups.len()))
+}
+
+pub fn unjudged(mut canvas: Canvas, figures: &[Unjudged]) -> Result<()> {
+    if canvas.format != Format::Table {
+        return data::items(canvas, figures);
+    }
+    for alike in figures.chunk_by(|a, b| a.reason == b.reason) {
+        canvas.paragraph(&format!("{}, {}: {}", alike[0].reason, counted(alike.len(), "figure"), alike[0].why))?;
+        let row = |figure: &Unjudged| {
+            let aspect = figure.aspect.map_or_else(|| figure.mode.to_string(), |aspect| aspect.to_string());
+            [format!("  {aspect}"), figure.llvm.clone().unwrap_or_default(), figure.form.into()]
+        };
+        canvas.table([Word(""), Word(""), Text("")], &alike.iter().map(row).collect::<Vec<_>>())?;
+        canvas.gap()?;
+    }
+    Ok(())
 }
 
 fn page(out: &mut dyn Write, view: &AuditView) -> Result<()> {
     let audit = view.audit;
     let figures = vec![
-        (audit.pairs.len().to_string(), "compared"),
+        (audit.judged.to_string(), "compared"),
         (audit.mismatches().to_string(), "disagree"),
         ((audit.findings.len() - audit.mismatches()).to_string(), "placeholders"),
-        (audit.not_quiet.to_string(), "not quiet"),
-        (audit.not_comparable.to_string(), "not comparable"),
+        (audit.unjudged.len().to_string(), "not judged"),
     ];
     let rows = audit.findings.iter().map(|finding: &Finding| {
         let (measured, model) =
             (figure(Some(finding.measured), Some(finding.kind)), Cycles::new(finding.model).to_string());
         let cells = vec![
-            finding.llvm.into(),
+            finding.llvm.clone(),
             finding.form.into(),
-            finding.mode.to_string(),
+            finding.aspect.to_string(),
             measured,
             model,
             finding.group.to_string(),

@@ -21,7 +21,7 @@ use std::io::Write;
 
 use anyhow::{Result, bail};
 
-pub use audit::{AuditView, audit};
+pub use audit::{AuditView, audit, unjudged};
 pub use clusters::clusters;
 pub use diff::{DiffView, diff};
 pub use doctor::checkup;

@@ -1,0 +1,124 @@
+//! Measurements against a scheduling model. The model is accused only on evidence.
+
+mod finding;
+mod hearing;
+mod latency;
+mod port_map;
+mod ports;
+mod rank;
+mod ruling;
+mod span;
+mod throughput;
+
+#[cfg(test)]
+mod tests;
+
+use std::collections::{BTreeMap, BTreeSet, HashSet};
+
+pub use finding::{Aspect, Evidence, Finding, Obstacle, Unjudged, Verdict};
+pub use hearing::{Hearing, needs_context};
+pub use rank::InstructionMix;
+
+use crate::llvm::{ClassName, Simulations, Unit};
+use crate::record::{Cycles, Key, PortName, Record};
+use ruling::{Exhibit, Mismatch};
+
+#[derive(Debug, Default)]
+pub struct Audit<'a> {
+    /// By group. Placeholders come last.
+    pub findings: Vec<Finding<'a>>,
+    /// The model's figure and ours, for each latency and throughput that was judged.
+    pub pairs: Vec<(f64, Cycles)>,
+    /// How many figures were judged, of every aspect.
+    pub judged: usize,
+    /// By reason.
+    pub unjudged: Vec<Unjudged<'a>>,
+    /// The model's name for each measured port.
+    pub port_map: Vec<(PortName, Unit)>,
+}
+
+/// The command that measures a record again, with the same loops.
+fn command(record: &Record) -> String {
+    let seed = Some(record.conditions.seed).filter(|&seed| seed != 0).map(|seed| format!(" --seed {seed}"));
+    format!("opcycles {} {}{}", record.mode(), record.id, seed.unwrap_or_default())
+}
+
+fn finding<'a>(exhibit: &Exhibit<'a>, aspect: Aspect, found: &Mismatch<'a>, simulations: &Simulations) -> Finding<'a> {
+    let (record, opcode, code) = (exhibit.record, &exhibit.modelled.opcode, found.figure.code);
+    let simulation = code.and_then(|code| simulations.of(code));
+    let [ports_measured, ports_model] = found.ports.clone().map_or([None, None], |ports| ports.map(Some));
+    Finding {
+        group: 0,
+        verdict: found.verdict,
+        id: &record.id,
+        form: &record.form,
+        llvm: opcode.clone(),
+        mode: record.mode(),
+        measured: found.figure.cycles,
+        kind: found.figure.kind,
+        model: Cycles::new(found.model).get(),
+        path: found.figure.label(),
+        asm: code.map(|code| code.asm.join("; ")).unwrap_or_default(),
+        bytes: code.map(|code| hex::encode(&code.bytes)).unwrap_or_default(),
+        start: code.map_or("", |code| &code.start),
+        aspect,
+        class: exhibit.modelled.class.clone(),
+        gap: Cycles::new(found.gap.abs()).get().copysign(found.gap),
+        evidence: found.evidence,
+        blamed: (found.evidence != Evidence::WholeLoop).then(|| opcode.clone()),
+        at_least: found.at_least,
+        partner_cycles: found.partner_cycles,
+        loop_measured: code.map(|code| code.cycles),
+        loop_model: simulation.and_then(|simulation| simulation.pace).map(|pace| Cycles::new(pace.cycles)),
+        opcodes: simulation.map_or_else(|| vec![opcode.clone()], |simulation| simulation.opcodes.clone()),
+        ports_measured,
+        ports_model,
+        agreeing: Vec::new(),
+        occurrences: None,
+        confirmed: false,
+        command: command(record),
+        record,
+    }
+}
+
+/// For each aspect of each class, the opcodes that have no finding in any of their forms.
+fn agreeing<'h>(hearing: &'h Hearing) -> BTreeMap<(Aspect, &'h ClassName), BTreeSet<&'h String>> {
+    let disputed = hearing.rulings.iter().filter(|(_, ruling)| ruling.mismatch.is_some());
+    let disputed: HashSet<_> = disputed.map(|(exhibit, ruling)| (ruling.aspect, &exhibit.modelled.opcode)).collect();
+    let mut members = BTreeMap::<_, BTreeSet<_>>::new();
+    for (Exhibit { modelled, .. }, ruling) in &hearing.rulings {
+        if let (Some(class), false) = (&modelled.class, disputed.contains(&(ruling.aspect, &modelled.opcode))) {
+            members.entry((ruling.aspect, class)).or_default().insert(&modelled.opcode);
+        }
+    }
+    members
+}
+
+impl<'a> Audit<'a> {
+    /// What a hearing found about the `chosen` records. Any others were there only as context.
+    pub fn of(hearing: &Hearing<'a>, chosen: &HashSet<Key>, mix: Option<&InstructionMix>) -> Self {
+        let (mut audit, agreeing) = (Self::default(), agreeing(hearing));
+        for (exhibit, ruling) in hearing.rulings.iter().filter(|(exhibit, _)| chosen.contains(&exhibit.record.key())) {
+            if ruling.mismatch.as_ref().is_none_or(|found| found.verdict != Verdict::Placeholder) {
+                let is_in_cycles = matches!(ruling.aspect, Aspect::Latency | Aspect::Throughput);
+                audit.pairs.extend(is_in_cycles.then_some((ruling.model, ruling.measured)));
+                audit.judged += 1;
+            }
+            let members = exhibit.modelled.class.as_ref().and_then(|class| agreeing.get(&(ruling.aspect, class)));
+            audit.findings.extend(ruling.mismatch.iter().map(|found| Finding {
+                agreeing: members.into_iter().flatten().copied().cloned().collect(),
+                occurrences: mix.map(|mix| mix.count(exhibit.form)),
+                confirmed: hearing.is_confirmed,
+                ..finding(exhibit, ruling.aspect, found, &hearing.simulations)
+            }));
+        }
+        let unjudged = hearing.unjudged.iter().filter(|figure| chosen.contains(&Key::new(figure.id, figure.mode)));
+        audit.unjudged = unjudged.cloned().collect();
+        audit.unjudged.sort_by_key(|figure| figure.reason);
+        Self { findings: rank::arrange(audit.findings), port_map: hearing.port_map.clone(), ..audit }
+    }
+
+    pub fn mismatches(&self) -> usize {
+        self.findings.iter().filter(|finding| finding.verdict != Verdict::Placeholder).count()
+    }
+}

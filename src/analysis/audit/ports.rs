@@ -1,0 +1,113 @@
+//! Slots against the model's micro-ops, and ports against its resources.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use super::finding::{Aspect, Obstacle, Verdict};
+use super::port_map::{PortMap, Sighting};
+use super::ruling::{Allowed, Correction, Exhibit, Mismatch, Ruling};
+use crate::llvm::Unit;
+use crate::record::{Cycles, Figure, Kind, Outcome, Ports, Term, WarningKind};
+use crate::text::joined;
+
+/// The record's findings, if they can be trusted in this aspect.
+fn trusted<'a>(exhibit: &Exhibit<'a>, aspect: Aspect) -> Result<&'a Ports, Obstacle> {
+    let record = exhibit.record;
+    let warns = |kind| record.warnings.iter().any(|warning| warning.kind == kind);
+    exhibit.admit()?;
+    match &record.outcome {
+        _ if exhibit.modelled.is_placeholder() => Err(Obstacle::Placeholder),
+        _ if record.headline().is_some_and(|figure| !figure.is_quiet()) => Err(Obstacle::NotQuiet),
+        _ if warns(WarningKind::Microcode) => Err(Obstacle::Microcode),
+        _ if aspect == Aspect::Ports && warns(WarningKind::Unexplained) => Err(Obstacle::Unexplained),
+        Outcome::Ports(ports) => Ok(ports),
+        _ => Err(Obstacle::NotAForm),
+    }
+}
+
+fn counted<'a>(exhibit: &Exhibit, count: f64) -> Figure<'a> {
+    Figure::plain(Cycles::new(count), Kind::Exact, exhibit.record.quality)
+}
+
+/// A model that does not fuse counts a load and each half of a store apart, where the renamer may not.
+pub fn micro_ops<'a>(exhibit: &Exhibit<'a>, model_fuses: bool) -> Result<Ruling<'a>, Obstacle> {
+    let slots = trusted(exhibit, Aspect::MicroOps)?.slots.ok_or(Obstacle::Unexplained)?;
+    let fused = if model_fuses { 0 } else { u32::from(exhibit.loads) + u32::from(exhibit.stores) };
+    let (aspect, model) = (Aspect::MicroOps, exhibit.modelled.micro_ops);
+    let allowed = Allowed { least: slots.into(), most: (slots + fused).into(), tolerance: aspect.default_tolerance() };
+    let figure = counted(exhibit, slots.into());
+    let found = allowed.verdict(model).map(|verdict| Mismatch {
+        correction: (fused == 0).then_some(Correction::MicroOps(slots)),
+        ..Mismatch::direct(verdict, figure, model)
+    });
+    Ok(Ruling { aspect, model, measured: figure.cycles, allowed: vec![allowed], is_firm: fused == 0, mismatch: found })
+}
+
+fn usage<'a>(exhibit: &Exhibit<'a>) -> Result<&'a [Term], Obstacle> {
+    match trusted(exhibit, Aspect::Ports)?.usage.as_deref() {
+        None => Err(Obstacle::Unexplained),
+        Some([]) => Err(Obstacle::Eliminated),
+        Some(_) if exhibit.has_cases() => Err(Obstacle::OneShape),
+        Some(terms) => Ok(terms),
+    }
+}
+
+pub fn sighting<'a>(exhibit: &Exhibit<'a>) -> Option<Sighting<'a>> {
+    let terms = usage(exhibit).ok().filter(|_| !exhibit.loads && !exhibit.stores)?;
+    Some((terms.iter().flat_map(|term| &term.ports).collect(), exhibit.modelled.pressure.keys().collect()))
+}
+
+/// `2×Zn3FP0/Zn3FP1`: units that are equally busy are written as one group.
+fn describe(pressure: &BTreeMap<&Unit, f64>) -> String {
+    let mut levels = BTreeMap::<u64, Vec<&Unit>>::new();
+    pressure.iter().for_each(|(unit, cycles)| levels.entry((cycles * 100.0).round() as u64).or_default().push(unit));
+    let term = |units: &Vec<&Unit>| {
+        let total: f64 = units.iter().map(|unit| pressure[unit]).sum();
+        format!("{}×{}", (total * 100.0).round() / 100.0, joined(units, "/"))
+    };
+    if levels.is_empty() { "none".into() } else { joined(levels.values().map(term), " + ") }
+}
+
+pub fn ports<'a>(exhibit: &Exhibit<'a>, map: &PortMap) -> Result<Ruling<'a>, Obstacle> {
+    let terms: Vec<&Term> =
+        usage(exhibit)?.iter().filter(|term| term.ports.iter().any(|port| map.executes(port))).collect();
+    let mut ours = BTreeMap::<&Unit, f64>::new();
+    for term in &terms {
+        for port in &term.ports {
+            *ours.entry(map.unit(port).ok_or(Obstacle::UnmatchedPort)?).or_default() +=
+                term.count / term.ports.len() as f64;
+        }
+    }
+    let pressure = exhibit.modelled.pressure.iter().filter(|(unit, _)| map.is_matched(unit));
+    let theirs: BTreeMap<&Unit, f64> = pressure.map(|(unit, cycles)| (unit, *cycles)).collect();
+    let [count, model] = [&ours, &theirs].map(|pressure| Cycles::new(pressure.values().sum()).get());
+
+    // A model has no other way to slow an instruction than to hold its ports for longer.
+    let own = exhibit.record.cycles().unwrap_or_default();
+    let stands_in = !Aspect::Throughput.default_tolerance().separates(own, exhibit.modelled.throughput);
+    let allowed = Allowed { least: count, most: count, tolerance: Aspect::Ports.default_tolerance() };
+    let verdict = match allowed.verdict(model) {
+        _ if !ours.keys().eq(theirs.keys()) => Some(Verdict::WrongPorts),
+        Some(Verdict::ModelTooHigh) if stands_in => None,
+        verdict => verdict,
+    };
+    let correction = match terms[..] {
+        [term] if !exhibit.loads && !exhibit.stores && term.count.fract() == 0.0 => {
+            Some(Correction::Ports(ours.keys().copied().cloned().collect::<BTreeSet<Unit>>(), term.count as u32))
+        }
+        _ => None,
+    };
+    let figure = counted(exhibit, count);
+    let found = verdict.map(|verdict| Mismatch {
+        ports: Some([describe(&ours), describe(&theirs)]),
+        correction,
+        ..Mismatch::direct(verdict, figure, model)
+    });
+    Ok(Ruling {
+        aspect: Aspect::Ports,
+        model,
+        measured: figure.cycles,
+        allowed: Vec::new(),
+        is_firm: true,
+        mismatch: found,
+    })
+}

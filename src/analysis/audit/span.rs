@@ -1,0 +1,202 @@
+//! From a record's paths to the range that one modelled latency must lie in.
+//!
+//! A model has one latency for an opcode: that of its slowest result, and for a load, from the
+//! address. It has to serve every shape: each set of operand values, and each way to write the
+//! address. So it is too low only below the fastest shape, and too high only above the slowest.
+
+use std::collections::HashMap;
+
+use iced_x86::Register;
+
+use super::finding::Obstacle;
+use super::ruling::Exhibit;
+use crate::catalog::{Field, Form};
+use crate::record::{AddressShape, Case, Effect, Experiment, Kind, Path, Quality, Record, Strategy};
+use crate::x86::{File, Operand, Start, decode, growth, trace};
+
+/// What a result may lose on its way to another kind of unit. It is no opcode's latency.
+const BYPASS: f64 = 1.0;
+/// What a scaled index may add to a load.
+const SCALING: f64 = 1.0;
+/// Figures this close are the same but for noise.
+const NOISE: f64 = 0.2;
+
+/// The most that each form can take from register to register, by its own record.
+#[derive(Default)]
+pub struct Ceilings(HashMap<Form, f64>);
+
+impl Ceilings {
+    pub fn of<'a>(records: impl Iterator<Item = (Form, &'a Record)>) -> Self {
+        let ceiling = |(form, record): (Form, &Record)| {
+            let paths = || record.paths().iter().filter(|path| !path.case.is_some_and(Case::is_experiment));
+            let is_quiet = paths().all(|path| path.quality == Quality::Quiet);
+            Some((form, paths().map(Path::cycles).reduce(f64::max).filter(|_| is_quiet)?))
+        };
+        Self(records.filter(|(form, _)| !form.memory).filter_map(ceiling).collect())
+    }
+}
+
+/// How a path's loop bears on its form's latency.
+#[derive(Clone, Debug, PartialEq)]
+pub enum Bearing {
+    Exact,
+    /// The chain holds nothing else, yet it takes no whole number of cycles.
+    Alone,
+    /// The chain returns through these, of which some cannot be timed apart.
+    RoundTrip(Vec<Form>),
+    /// Something other than the chain may set the pace.
+    Ceiling,
+}
+
+/// One path, and what it proves.
+#[derive(Clone, Debug)]
+pub struct Reading<'a> {
+    pub path: &'a Path,
+    pub bearing: Bearing,
+    pub least: f64,
+    pub most: f64,
+}
+
+/// The other instructions on the chain.
+fn partners(form: Form, path: &Path) -> Option<Vec<Form>> {
+    let instructions = decode(&path.code.bytes, 0);
+    let effects = trace(&instructions, &Start::default());
+    let is_chained = |position: usize| growth(&effects, |each, _, _| u64::from(each == position)) > 0;
+    let forms: Option<Vec<Form>> = instructions.iter().map(Form::of_instruction).collect();
+    let others = forms?.into_iter().enumerate().filter(|&(position, other)| other != form && is_chained(position));
+    Some(others.map(|(_, other)| other).collect::<Vec<_>>()).filter(|others| !others.is_empty())
+}
+
+/// What bypass delays may add to a round trip. A partner among the vector units can meet one on each side.
+pub fn bypass(partners: &[Form]) -> f64 {
+    let is_vector = |field: Field| match field {
+        Field::Free(class) => class.file() == File::Vector,
+        other => matches!(other, Field::Immediate(..)),
+    };
+    BYPASS * if partners.iter().any(|partner| partner.fields().all(is_vector)) { 2.0 } else { 1.0 }
+}
+
+impl<'a> Reading<'a> {
+    fn new(exhibit: &Exhibit, path: &'a Path, ceilings: &Ceilings) -> Self {
+        let bearing = match (path.kind, path.strategy) {
+            (Kind::Exact, _) => Bearing::Exact,
+            _ if path.effect.is_some() => Bearing::Ceiling,
+            (_, Strategy::Alias | Strategy::Swap) => Bearing::Alone,
+            _ if exhibit.is_x87() => Bearing::Ceiling,
+            _ => partners(exhibit.form, path).map_or(Bearing::Ceiling, Bearing::RoundTrip),
+        };
+        let least = match &bearing {
+            Bearing::Exact => path.cycles(),
+            Bearing::Alone => path.cycles().floor(),
+            Bearing::RoundTrip(partners) => {
+                let theirs: Option<f64> = partners.iter().map(|partner| ceilings.0.get(partner)).sum();
+                theirs.map_or(0.0, |theirs| (path.code.cycles.get() - theirs - bypass(partners)).round().max(0.0))
+            }
+            Bearing::Ceiling => 0.0,
+        };
+        // A padded loop is reported only if the plain one was slower.
+        let most = path.cycles() + if path.code.is_padded() { BYPASS } else { 0.0 };
+        Self { path, bearing, least, most }
+    }
+
+    /// How many times the form stands in the loop.
+    pub fn copies(&self) -> f64 {
+        if self.path.strategy == Strategy::Swap { 2.0 } else { 1.0 }
+    }
+}
+
+/// The first reading that is as high as any but for noise, so that two runs choose the same.
+fn highest<'r, 'a>(readings: &[&'r Reading<'a>], height: impl Fn(&Reading) -> f64) -> &'r Reading<'a> {
+    let top = readings.iter().map(|reading| height(reading)).fold(f64::MIN, f64::max);
+    let tied = readings.iter().filter(|reading| height(reading) >= top - NOISE);
+    let plainest = tied.min_by_key(|reading| (reading.bearing != Bearing::Exact, reading.path.code.asm.len()));
+    plainest.expect("a shape has a path")
+}
+
+/// The paths that one figure of the model stands for.
+#[derive(Clone, Debug)]
+pub struct Span<'a> {
+    /// What proves the most about the fastest shape.
+    pub floor: Reading<'a>,
+    /// The slowest path of the fastest shape.
+    pub quickest: Reading<'a>,
+    /// The slowest path of all.
+    pub ceiling: Reading<'a>,
+}
+
+impl<'a> Span<'a> {
+    fn new(exhibit: &Exhibit, paths: Vec<&'a Path>, ceilings: &Ceilings) -> Result<Option<Self>, Obstacle> {
+        if paths.is_empty() {
+            return Ok(None);
+        } else if paths.iter().any(|path| path.quality != Quality::Quiet) {
+            return Err(Obstacle::NotQuiet);
+        }
+        let readings: Vec<Reading> = paths.iter().map(|path| Reading::new(exhibit, path, ceilings)).collect();
+        let shape = |reading: &Reading| (reading.path.case, reading.path.from == Operand::Index);
+        let (mut floors, mut tops) = (Vec::new(), Vec::new());
+        for reading in &readings {
+            let alike: Vec<&Reading> = readings.iter().filter(|other| shape(other) == shape(reading)).collect();
+            floors.push(highest(&alike, |reading| reading.least));
+            tops.push(highest(&alike, |reading| reading.most));
+        }
+        Ok(Some(Self {
+            floor: highest(&floors, |reading| -reading.least).clone(),
+            quickest: highest(&tops, |reading| -reading.most).clone(),
+            ceiling: highest(&tops, |reading| reading.most).clone(),
+        }))
+    }
+
+    pub fn readings(&self) -> [&Reading<'a>; 3] {
+        [&self.floor, &self.quickest, &self.ceiling]
+    }
+
+    /// The latency, if it is one whole number in every shape.
+    pub fn whole_number(&self) -> Option<u32> {
+        let whole = self.floor.least.round();
+        let is_one = [self.floor.least, self.ceiling.most].iter().all(|cycles| (cycles - whole).abs() <= NOISE);
+        (self.floor.bearing == Bearing::Exact && is_one).then_some(whole as u32)
+    }
+}
+
+/// All that a latency record shows.
+#[derive(Clone, Debug)]
+pub struct Spans<'a> {
+    /// What the model's table has a figure for.
+    pub main: Span<'a>,
+    /// For a load, the paths from its registers, which a model shortens by a `ReadAdvance`.
+    pub beside_load: Option<Span<'a>>,
+}
+
+fn stands_for_form(path: &Path) -> bool {
+    let is_idiom = matches!(path.case, Some(Case::Experiment(Experiment::SameRegister | Experiment::FalseDependency)));
+    !is_idiom && path.effect != Some(Effect::Eliminated) && path.from != Operand::Memory
+}
+
+/// A pointer's own step does not wait for the load.
+fn is_through_address(path: &Path, has_base: bool) -> bool {
+    match path.from {
+        Operand::Base | Operand::Index => true,
+        Operand::Implicit(Register::RSP | Register::RSI | Register::RDI) => !has_base && path.to != path.from,
+        _ => false,
+    }
+}
+
+impl<'a> Spans<'a> {
+    pub fn of(exhibit: &Exhibit<'a>, ceilings: &Ceilings) -> Result<Self, Obstacle> {
+        let paths = || exhibit.record.paths().iter().filter(|path| stands_for_form(path));
+        if !exhibit.loads {
+            let main = Span::new(exhibit, paths().filter(|path| path.from != Operand::Mask).collect(), ceilings)?;
+            return Ok(Self { main: main.ok_or(Obstacle::Eliminated)?, beside_load: None });
+        }
+        let has_base = paths().any(|path| path.from == Operand::Base);
+        let (addresses, mut registers): (Vec<_>, Vec<_>) = paths().partition(|path| is_through_address(path, has_base));
+        registers.retain(|path| has_base && path.from != Operand::Mask);
+        let lacks_scaled = addresses.iter().any(|path| path.from == Operand::Index)
+            && addresses.iter().all(|path| path.case != Some(Case::Address(AddressShape::Scaled)));
+        let mut main = Span::new(exhibit, addresses, ceilings)?.ok_or(Obstacle::NoAddressChain)?;
+        if lacks_scaled {
+            main.ceiling.most += SCALING;
+        }
+        Ok(Self { main, beside_load: Span::new(exhibit, registers, ceilings)? })
+    }
+}

@@ -1,0 +1,116 @@
+//! The very loops that ran, run again in llvm-mca.
+
+use std::collections::{BTreeSet, HashMap};
+
+use anyhow::Result;
+use rayon::prelude::*;
+
+use super::mca::{Mca, SummaryView};
+use super::names::{self, McInst};
+use super::tools::Tool;
+use crate::record::Loop;
+use crate::x86::decode;
+
+/// How many loops one run of llvm-mca takes.
+const BATCH: usize = 600;
+/// A total includes filling and draining the pipeline, so a pass is the difference of two totals.
+/// They are 24 passes apart, which any number of ports up to four, and six, and eight, divides.
+const PASSES: [u32; 2] = [8, 32];
+
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct Simulation {
+    /// Every opcode in the loop, once, in order.
+    pub opcodes: Vec<String>,
+    /// Unknown if llvm-mca refuses the loop.
+    pub pace: Option<Pace>,
+}
+
+/// Cycles for one pass.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub struct Pace {
+    pub cycles: f64,
+    /// If no instruction waited for another.
+    pub unchained: f64,
+}
+
+/// By the bytes of the loop.
+#[derive(Debug, Default)]
+pub struct Simulations(pub HashMap<Vec<u8>, Simulation>);
+
+impl Simulations {
+    pub fn of(&self, code: &Loop) -> Option<&Simulation> {
+        self.0.get(&code.bytes)
+    }
+}
+
+fn summaries(mca: &Mca, sources: &[&str], passes: u32) -> Result<Option<Vec<SummaryView>>> {
+    let input: String = sources.iter().flat_map(|source| ["# LLVM-MCA-BEGIN\n", source, "# LLVM-MCA-END\n"]).collect();
+    let flags = [&*format!("--iterations={passes}"), "--instruction-info=false", "--resource-pressure=false"];
+    let regions = mca.report(&flags, &input)?.map(|report| report.code_regions);
+    let complete = regions.filter(|regions| regions.len() == sources.len());
+    Ok(complete.map(|regions| regions.into_iter().map(|region| region.summary_view).collect()))
+}
+
+/// Halves a batch until what llvm-mca refuses stands alone.
+fn paces(mca: &Mca, sources: &[&str]) -> Result<Vec<Option<Pace>>> {
+    let [few, many] = PASSES;
+    if let Some(short) = summaries(mca, sources, few)?
+        && let Some(long) = summaries(mca, sources, many)?
+    {
+        let pace = |(short, long): (SummaryView, SummaryView)| Pace {
+            cycles: (long.total_cycles - short.total_cycles) / f64::from(many - few),
+            unchained: long.block_r_throughput,
+        };
+        return Ok(short.into_iter().zip(long).map(pace).map(Some).collect());
+    }
+    if sources.len() <= 1 {
+        return Ok(vec![None; sources.len()]);
+    }
+    let (front, back) = sources.split_at(sources.len() / 2);
+    Ok([paces(mca, front)?, paces(mca, back)?].concat())
+}
+
+/// A loop as llvm-mca reads it.
+struct Listing<'a> {
+    bytes: &'a [u8],
+    opcodes: Vec<String>,
+    source: String,
+}
+
+/// Leaves out a loop with an instruction that LLVM does not know.
+fn listings<'a>(mc: &Tool, loops: &[&'a [u8]]) -> Result<Vec<Listing<'a>>> {
+    let split = |bytes: &'a [u8]| {
+        let instructions = decode(bytes, 0).into_iter();
+        instructions.map(move |each| (each.code(), &bytes[each.ip() as usize..][..each.len()]))
+    };
+    let distinct: BTreeSet<&[u8]> = loops.iter().flat_map(|bytes| split(bytes)).map(|(_, encoding)| encoding).collect();
+    let named = names::disassemble(mc, &distinct.iter().map(|encoding| encoding.to_vec()).collect::<Vec<_>>())?;
+    let known: HashMap<&[u8], Option<McInst>> = distinct.into_iter().zip(named).collect();
+    let listing = |bytes: &&'a [u8]| {
+        let mut listing = Listing { bytes, opcodes: Vec::new(), source: String::new() };
+        for (code, encoding) in split(bytes) {
+            let instruction = known[encoding].as_ref()?;
+            listing.source += &(instruction.source(code) + "\n");
+            if !listing.opcodes.contains(&instruction.opcode) {
+                listing.opcodes.push(instruction.opcode.clone());
+            }
+        }
+        Some(listing)
+    };
+    Ok(loops.iter().filter_map(listing).collect())
+}
+
+fn run_batch(mc: &Tool, mca: &Mca, loops: &[&[u8]]) -> Result<Vec<(Vec<u8>, Simulation)>> {
+    let listings = listings(mc, loops)?;
+    let paces = paces(mca, &listings.iter().map(|listing| &*listing.source).collect::<Vec<_>>())?;
+    let simulated = listings.into_iter().zip(paces);
+    Ok(simulated.map(|(Listing { bytes, opcodes, .. }, pace)| (bytes.into(), Simulation { opcodes, pace })).collect())
+}
+
+pub fn run<'a>(mc: &Tool, mca: &Mca, loops: impl IntoIterator<Item = &'a Loop>) -> Result<Simulations> {
+    let distinct: BTreeSet<&[u8]> =
+        loops.into_iter().map(|code| &*code.bytes).filter(|bytes| !bytes.is_empty()).collect();
+    let batches: Result<Vec<_>> =
+        Vec::from_iter(distinct).par_chunks(BATCH).map(|batch| run_batch(mc, mca, batch)).collect();
+    Ok(Simulations(batches?.into_iter().flatten().collect()))
+}
