@@ -50,7 +50,7 @@ impl<'a> Prepared<'a> {
         match self {
             Self::Latency(spans) => {
                 let readings = [&spans.main].into_iter().chain(&spans.beside_load).flat_map(Span::readings);
-                readings.map(|reading| &reading.path.code).collect()
+                readings.filter_map(|reading| reading.code).collect()
             }
             Self::Throughput(ruling) => ruling.mismatch.iter().filter_map(|found| found.figure.code).collect(),
             Self::BareLatency | Self::Ports => Vec::new(),
@@ -130,7 +130,7 @@ impl<'a> Hearing<'a> {
                 Err(why) => Err(why),
                 Ok(Prepared::Latency(spans)) => latency.judge(exhibit, &spans),
                 Ok(Prepared::BareLatency) => latency.judge_bare(exhibit),
-                Ok(Prepared::Throughput(ruling)) => throughput::against_loop(*ruling, &simulations),
+                Ok(Prepared::Throughput(ruling)) => throughput::against_loop(exhibit, *ruling, &simulations),
                 Ok(Prepared::Ports) => {
                     hearing.note(exhibit, Some(Aspect::MicroOps), ports::micro_ops(exhibit, answers.fuses_loads));
                     hearing.note(exhibit, Some(Aspect::Ports), ports::ports(exhibit, &port_map));

@@ -4,7 +4,7 @@ use std::collections::HashMap;
 
 use super::finding::{Aspect, Evidence, Obstacle, Verdict};
 use super::ruling::{Allowed, Correction, Exhibit, Mismatch, Ruling};
-use super::span::{Bearing, Reading, Span, Spans, bypass};
+use super::span::{Bearing, Reading, Span, Spans, bypass, copies, loop_cycles};
 use crate::analysis::Tolerance;
 use crate::catalog::{Action, Form};
 use crate::llvm::{Pace, Simulations};
@@ -42,12 +42,12 @@ impl UsualGaps {
 }
 
 fn pace(reading: &Reading, simulations: &Simulations) -> Option<Pace> {
-    simulations.of(&reading.path.code)?.pace
+    simulations.of(reading.code?)?.pace
 }
 
 /// By how much the core is slower than llvm-mca on the loop, for each copy of the form.
 fn gap(reading: &Reading, simulations: &Simulations) -> Option<f64> {
-    Some((reading.path.code.cycles.get() - pace(reading, simulations)?.cycles) / reading.copies())
+    Some((loop_cycles(reading.path) - pace(reading, simulations)?.cycles) / copies(reading.path))
 }
 
 fn mismatch<'a>(verdict: Verdict, reading: &Reading<'a>, model: f64) -> Mismatch<'a> {
@@ -103,7 +103,7 @@ impl LatencyJudge<'_> {
         let shapes = [(Verdict::ModelTooLow, &span.quickest, 1.0), (Verdict::ModelTooHigh, &span.ceiling, -1.0)];
         shapes.into_iter().find_map(|(verdict, reading, sign)| {
             let Bearing::RoundTrip(partners) = &reading.bearing else { return None };
-            let cycles = reading.path.code.cycles.get();
+            let cycles = loop_cycles(reading.path);
             let holds = |gap: f64| self.tolerance.separates(cycles, cycles + sign * gap - bypass(partners));
             let gap = self.chain_gap(reading).filter(|&gap| holds(gap))?;
             let is_plain_move = exhibit.form.exceptions().any(|(action, _)| action == Action::Move);

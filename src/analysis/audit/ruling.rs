@@ -6,8 +6,8 @@ use super::finding::{Aspect, Evidence, Obstacle, Verdict};
 use crate::analysis::Tolerance;
 use crate::catalog::{Action, Form};
 use crate::llvm::{Modelled, Unit};
-use crate::record::{Cycles, Figure, Record};
-use crate::x86::{Locations, Start, trace};
+use crate::record::{Cycles, Figure, Loop, Record};
+use crate::x86::{Locations, Start, decode, trace};
 
 /// A record, with what the model says about its form.
 #[derive(Clone, Copy, Debug)]
@@ -29,6 +29,10 @@ impl<'a> Exhibit<'a> {
     /// llvm-exegesis's format has a name for the CPU and no numbers, and one figure for a form.
     pub fn is_imported(&self) -> bool {
         self.record.conditions.cpu.family == 0
+    }
+
+    pub fn copies_in(&self, code: &Loop) -> usize {
+        decode(&code.bytes, 0).iter().filter(|instruction| Form::of_instruction(instruction) == Some(self.form)).count()
     }
 
     pub fn is_x87(&self) -> bool {

@@ -11,7 +11,7 @@ use iced_x86::Register;
 use super::finding::Obstacle;
 use super::ruling::Exhibit;
 use crate::catalog::{Field, Form};
-use crate::record::{AddressShape, Case, Effect, Experiment, Kind, Path, Quality, Record, Strategy};
+use crate::record::{AddressShape, Case, Cycles, Effect, Experiment, Kind, Loop, Path, Quality, Record, Strategy};
 use crate::x86::{File, Operand, Start, decode, growth, trace};
 
 /// What a result may lose on its way to another kind of unit. It is no opcode's latency.
@@ -52,9 +52,21 @@ pub enum Bearing {
 #[derive(Clone, Debug)]
 pub struct Reading<'a> {
     pub path: &'a Path,
+    /// The path's loop, if the file has it.
+    pub code: Option<&'a Loop>,
     pub bearing: Bearing,
     pub least: f64,
     pub most: f64,
+}
+
+/// How many times the form stands in the path's loop.
+pub fn copies(path: &Path) -> f64 {
+    if path.strategy == Strategy::Swap { 2.0 } else { 1.0 }
+}
+
+/// The time of a pass, by the path's own figure.
+pub fn loop_cycles(path: &Path) -> f64 {
+    path.cycles() * copies(path) + path.partner_cycles.map_or(0.0, Cycles::get)
 }
 
 /// The other instructions on the chain.
@@ -90,18 +102,13 @@ impl<'a> Reading<'a> {
             Bearing::Alone => path.cycles().floor(),
             Bearing::RoundTrip(partners) => {
                 let theirs: Option<f64> = partners.iter().map(|partner| ceilings.0.get(partner)).sum();
-                theirs.map_or(0.0, |theirs| (path.code.cycles.get() - theirs - bypass(partners)).round().max(0.0))
+                theirs.map_or(0.0, |theirs| (loop_cycles(path) - theirs - bypass(partners)).round().max(0.0))
             }
             Bearing::Ceiling => 0.0,
         };
         // A padded loop is reported only if the plain one was slower.
         let most = path.cycles() + if path.code.is_padded() { BYPASS } else { 0.0 };
-        Self { path, bearing, least, most }
-    }
-
-    /// How many times the form stands in the loop.
-    pub fn copies(&self) -> f64 {
-        if self.path.strategy == Strategy::Swap { 2.0 } else { 1.0 }
+        Self { path, code: Some(&path.code).filter(|code| exhibit.copies_in(code) > 0), bearing, least, most }
     }
 }
 

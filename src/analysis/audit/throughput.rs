@@ -46,11 +46,15 @@ pub fn against_table<'a>(exhibit: &Exhibit<'a>, tolerance: Tolerance) -> Result<
 
 /// The table leaves out the width of the front end, and the loop's other instructions. If those
 /// make llvm-mca as slow as the core, the table is not at fault.
-pub fn against_loop<'a>(ruling: Ruling<'a>, simulations: &Simulations) -> Result<Ruling<'a>, Obstacle> {
+pub fn against_loop<'a>(
+    exhibit: &Exhibit,
+    ruling: Ruling<'a>,
+    simulations: &Simulations,
+) -> Result<Ruling<'a>, Obstacle> {
     let simulated = ruling.mismatch.as_ref().and_then(|found| {
         let code = found.figure.code?;
-        let copies = (code.cycles.get() / found.figure.cycles.get()).round().max(1.0);
-        Some((found.verdict, simulations.of(code)?.pace?.cycles / copies))
+        let copies = Some(exhibit.copies_in(code)).filter(|&copies| copies > 0)?;
+        Some((found.verdict, simulations.of(code)?.pace?.cycles / copies as f64))
     });
     match simulated {
         Some((verdict, each)) if ruling.allowed.iter().any(|allowed| allowed.verdict(each) != Some(verdict)) => {
