@@ -2,11 +2,12 @@
 
 use anyhow::Result;
 
-use super::timer::{Memo, Timer, Worst};
+use super::memo::Memo;
+use super::timer::{Timer, Worst};
 use super::{Bench, Job, latency, snippet, throughput};
 use crate::catalog::Action;
 use crate::measure::{Failure, Meter};
-use crate::record::{Mode, Quality, Record, Setback, Status, WarningKind};
+use crate::record::{Clock, Mode, Quality, Record, Setback, Status, WarningKind};
 
 pub struct Attempt {
     pub record: Record,
@@ -14,10 +15,17 @@ pub struct Attempt {
     pub worst: Worst,
     /// Whether the core was busy for any timing, used or not.
     pub was_busy: bool,
+    /// A timing contradicts one that an earlier attempt called quiet.
+    pub retracts: bool,
 }
 
 fn unmeasured(blank: Record, status: Status, reason: &str) -> Attempt {
-    Attempt { record: blank.without_figure(status, reason), worst: Worst::NONE, was_busy: false }
+    Attempt { record: blank.without_figure(status, reason), worst: Worst::NONE, was_busy: false, retracts: false }
+}
+
+fn leaves_out_kernel(bench: &Bench, job: &Job) -> bool {
+    let Job::Snippet(snippet, _) = job else { return false };
+    bench.calibration.clock == Clock::Perf && snippet.program.sandbox.iter().any(|sandbox| sandbox.allow_syscalls)
 }
 
 pub fn attempt(bench: &Bench, meter: &mut Meter, job: &Job, memo: &mut Memo) -> Result<Attempt> {
@@ -45,9 +53,15 @@ pub fn attempt(bench: &Bench, meter: &mut Meter, job: &Job, memo: &mut Memo) -> 
                 let off_core = form.exceptions().filter(|(action, _)| *action == Action::OffCore);
                 record.warnings.extend(off_core.map(|(_, reason)| WarningKind::OffCore.saying(reason)));
             }
+            if leaves_out_kernel(bench, job) {
+                let text = "the cycle counter leaves out the time in system calls; `--clock tsc` includes it";
+                record.warnings.push(WarningKind::KernelTime.saying(text));
+            }
             record.warnings.append(&mut timer.warnings);
             let was_busy = timer.met_busy || timer.worst.quality == Quality::Busy;
-            return Ok(Attempt { record, worst: timer.worst, was_busy });
+            let attempt = Attempt { record, worst: timer.worst, was_busy, retracts: timer.retracts };
+            memo.end_attempt();
+            return Ok(attempt);
         }
         (Err(Failure::Run(error)), _) => return Err(error),
         (Err(Failure::Code(fault)), Job::Snippet(snippet, _)) => snippet::blame(snippet, &fault),

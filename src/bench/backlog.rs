@@ -2,7 +2,8 @@
 
 use std::collections::VecDeque;
 
-use super::timer::Memo;
+use super::memo::Memo;
+use crate::measure::Epoch;
 use crate::record::{Quality, Record};
 
 /// A job, with what its attempts so far have shown.
@@ -38,21 +39,21 @@ pub struct Backlog {
     busy: VecDeque<Task>,
     /// Jobs whose record is unstable, or has a figure to confirm.
     again: VecDeque<Task>,
-    /// For each job whose record is quiet, its worst canary, in case the gate tightens past it.
-    canaries: Vec<f64>,
-    /// No canary is above this.
-    highest_canary: f64,
+    /// For each job whose record is quiet, the epoch of the gate that judged it.
+    epochs: Vec<Epoch>,
+    /// None of those is earlier than this.
+    earliest: Epoch,
     /// The jobs that a lane has in hand.
     held: Vec<usize>,
 }
 
 impl Backlog {
     pub fn new(jobs: usize) -> Self {
-        Self { canaries: vec![0.0; jobs], ..Self::default() }
+        Self { epochs: vec![Epoch::NEVER_VOID; jobs], ..Self::default() }
     }
 
     pub fn has_new(&self) -> bool {
-        self.next < self.canaries.len()
+        self.next < self.epochs.len()
     }
 
     /// How many jobs have had an attempt, and need no other to have a record.
@@ -89,20 +90,20 @@ impl Backlog {
         queue.push_back(task);
     }
 
-    pub fn passed_for_quiet(&mut self, index: usize, canary: f64) {
-        self.canaries[index] = canary;
-        self.highest_canary = self.highest_canary.max(canary);
+    pub fn passed_for_quiet(&mut self, index: usize, epoch: Epoch) {
+        self.epochs[index] = epoch;
+        self.earliest = self.earliest.min(epoch);
     }
 
-    /// The jobs that passed for quiet before the gate tightened to `limit`. They start afresh.
-    pub fn misjudged(&mut self, limit: f64) -> Vec<usize> {
-        if self.highest_canary <= limit {
+    /// The jobs that passed for quiet before the gate tightened and began the epoch `now`. They start afresh.
+    pub fn misjudged(&mut self, now: Epoch) -> Vec<usize> {
+        if self.earliest >= now {
             return Vec::new();
         }
-        let is_misjudged = |index: &usize| self.canaries[*index] > limit && !self.held.contains(index);
+        let is_misjudged = |index: &usize| self.epochs[*index] < now && !self.held.contains(index);
         let found: Vec<usize> = (0..self.next).filter(is_misjudged).collect();
-        found.iter().for_each(|&index| self.canaries[index] = 0.0);
-        self.highest_canary = self.canaries.iter().copied().fold(0.0, f64::max);
+        found.iter().for_each(|&index| self.epochs[index] = Epoch::NEVER_VOID);
+        self.earliest = self.epochs.iter().copied().fold(Epoch::NEVER_VOID, Epoch::min);
         self.again.retain(|task| found.binary_search(&task.index).is_err());
         self.owed.extend(found.iter().copied().map(Task::new));
         found
@@ -143,13 +144,13 @@ mod tests {
     #[test]
     fn a_tighter_gate_withdraws_each_misjudged_record_once_and_not_while_it_is_held() {
         let mut backlog = after(vec![figure(Quality::Quiet); 4]);
-        (0..).zip([0.25, 0.25, 0.13, 0.25]).for_each(|(index, canary)| backlog.passed_for_quiet(index, canary));
+        (0..).zip([0, 0, 1, 0]).for_each(|(index, epoch)| backlog.passed_for_quiet(index, Epoch(epoch)));
         let held = backlog.take_again(true).unwrap();
-        assert!(backlog.misjudged(0.3).is_empty());
-        assert_eq!(backlog.misjudged(0.14), [1, 3]);
-        assert!(backlog.misjudged(0.14).is_empty());
+        assert!(backlog.misjudged(Epoch(0)).is_empty());
+        assert_eq!(backlog.misjudged(Epoch(1)), [1, 3]);
+        assert!(backlog.misjudged(Epoch(1)).is_empty());
         backlog.release(held.index, None);
-        assert_eq!(backlog.misjudged(0.14), [0]);
+        assert_eq!(backlog.misjudged(Epoch(1)), [0]);
         assert_eq!(order(&mut backlog, false), [1, 3, 0]);
         assert_eq!(order(&mut backlog, true), [2]);
     }

@@ -7,7 +7,7 @@ use serde::Serialize;
 use super::queue::Watch;
 use super::{Bench, Job};
 use crate::catalog::{self, Form};
-use crate::measure::Meter;
+use crate::measure::{Meter, NoPerf};
 use crate::query::Resolver;
 use crate::record::{Clock, Cpu, Mode, Quality};
 use crate::snippet;
@@ -17,6 +17,7 @@ use crate::x86::feature_name;
 /// About a tenth of a second on each core.
 const LOOKS: usize = 100;
 const ROUNDS_PER_LOOK: usize = 64;
+const SELDOM_QUIET: f64 = 0.3;
 /// On a large machine, more cores would only make the report long.
 const MOST_CORES: usize = 16;
 
@@ -52,7 +53,11 @@ pub struct Checkup {
 }
 
 fn look_at_cores(bench: &Bench) -> Result<Vec<Quietness>> {
-    let cpus = bench.cores.cpus.iter().take(if bench.calibration.distrust.is_some() { 0 } else { MOST_CORES });
+    let cpus = bench.calibration.host().cores.cpus.iter().take(if bench.calibration.distrust.is_some() {
+        0
+    } else {
+        MOST_CORES
+    });
     let look = |&cpu| {
         let mut meter = Meter::new(&bench.calibration, cpu, None);
         let total = (0..LOOKS).map(|_| meter.quiet_share(ROUNDS_PER_LOOK)).sum::<Result<f64>>()?;
@@ -84,8 +89,12 @@ fn advice(checkup: &Checkup) -> Vec<String> {
             "The clock cannot be trusted here, so nothing will be measured. Run on real hardware, or in a virtual machine that is not emulated.",
         ),
         (
-            checkup.trusted && quietest < 0.3,
+            checkup.trusted && quietest < SELDOM_QUIET,
             "Other threads share every core most of the time. Raise --patience, stop other work, or use a machine with whole cores.",
+        ),
+        (
+            quietest >= SELDOM_QUIET && checkup.cores.iter().any(|core| core.quiet_share < SELDOM_QUIET),
+            "Another thread shares some cores for now. A run gives their work to the others, so a sweep takes longer; raise --patience if results come out busy.",
         ),
         (
             fails_quietly,
@@ -109,15 +118,15 @@ pub fn checkup(bench: &Bench, resolver: &Resolver, watch: Watch) -> Result<Check
     let extensions = CpuidFeature::values().filter(|feature| features.has(*feature) && !ALWAYS.contains(feature));
     let mut checkup = Checkup {
         cpu: bench.conditions.cpu.clone(),
-        hypervisor: bench.identity.hypervisor.clone(),
+        hypervisor: calibration.host().identity.hypervisor_name().map(String::from),
         extensions: extensions.map(feature_name).collect(),
         forms: catalog::all().filter(|form| features.runs(form.code)).count(),
         clock: calibration.clock,
         clock_reason: match (&calibration.distrust, &calibration.no_perf, bench.options.settings.clock) {
             (Some(why), ..) => format!("it cannot be trusted: {why}"),
-            (_, Some(why), _) => format!("the cycle counter cannot be used: {why}"),
+            (_, Some(NoPerf::Absent(why) | NoPerf::Poor(why)), _) => format!("the cycle counter cannot be used: {why}"),
             (.., Some(_)) => "--clock chose it".into(),
-            _ => "the cycle counter opens and counts".into(),
+            _ => "the cycle counter opens, and is right and steady".into(),
         },
         trusted: calibration.distrust.is_none(),
         cores: look_at_cores(bench)?,

@@ -39,8 +39,9 @@ pub fn explain(generator: Generator, mode: Mode) -> Result<Explained> {
         }
         return Ok(explained);
     }
-    for &case in generator.cases() {
-        for arrangement in Arrangement::IN_ORDER {
+    for case in generator.throughput_cases() {
+        let laid_out = |cut: Arrangement| generator.layouts(case).iter().map(move |&layout| cut.laid_out(layout));
+        for arrangement in Arrangement::IN_ORDER.into_iter().flat_map(laid_out) {
             let stream = generator.stream(case, ValueSet::Ones, arrangement)?;
             if explained.loops.iter().all(|planned| planned.program != stream.program) {
                 explained.loops.push(Planned { path: None, case, program: stream.program, roles: stream.roles });

@@ -1,7 +1,10 @@
 //! The latency record of a form: each path timed, its partners subtracted, and its figure checked.
 
+use std::ops::Range;
+
+use super::memo::Method::{Steady, Unthrottled};
 use super::timer::{Timer, Worst, describe, generated};
-use crate::chain::{Arrangement, Chain, Charge, Generator, PathSpec, Shape, ValueSet};
+use crate::chain::{Arrangement, Chain, Charge, Generator, PathSpec, Reference, Shape, ValueSet};
 use crate::measure::{Failure, Timing};
 use crate::record::{Case, Cycles, Effect, Experiment, Kind, Latency, Path, Quality, Record, Strategy};
 use crate::x86::Operand;
@@ -12,6 +15,38 @@ const UNDER_A_CYCLE: f64 = 0.9;
 const ONE_CYCLE: f64 = 1.1;
 /// No load from the cache is this quick.
 const UNDER_A_LOAD: f64 = 2.5;
+/// A latency this far from a whole number, and this share, is odd: other loops are tried.
+const ODD: Slack = Slack { cycles: 0.03, share: 0.005 };
+/// This far off, something else adds to it, and it is only a bound.
+const INFLATED: Slack = Slack { cycles: 0.15, share: 0.01 };
+/// Another loop must be faster by this much to be preferred.
+const GAIN: f64 = 0.02;
+/// The latency that a full scheduler gives simple vector operations on some cores, and what spacing
+/// must take off it to be a case.
+const CROWDED: Range<f64> = 1.8..2.2;
+const GAIN_FROM_SPACING: f64 = 0.4;
+/// A loop within this ratio of its copies' throughput is held against its control.
+const NEAR_THROUGHPUT: f64 = 1.15;
+/// A loop within this ratio of its control never measured a latency.
+const LIKE_CONTROL: f64 = 1.05;
+/// Copies that share a destination wait for each other if they are this much slower than others.
+const FALSE_DEPENDENCY: Slack = Slack { cycles: 0.3, share: 0.3 };
+
+#[derive(Clone, Copy)]
+struct Slack {
+    cycles: f64,
+    share: f64,
+}
+
+impl Slack {
+    fn at(self, cycles: f64) -> f64 {
+        self.cycles + self.share * cycles
+    }
+
+    fn parts_from_whole(self, cycles: f64) -> bool {
+        (cycles - cycles.round()).abs() >= self.at(cycles)
+    }
+}
 
 /// One loop for a path, timed.
 struct Trial {
@@ -31,13 +66,23 @@ impl Trial {
     /// Whether it ought to be a whole number, and is not.
     fn is_odd(&self) -> bool {
         let latency = self.latency();
-        self.is_exact && latency > UNDER_A_CYCLE && (latency - latency.round()).abs() >= 0.03 + 0.005 * latency
+        self.is_exact && latency > UNDER_A_CYCLE && ODD.parts_from_whole(latency)
     }
 
     /// Some cores take two cycles for a simple vector operation, but one while their scheduler is not full.
     fn may_gain_from_spacing(&self) -> bool {
-        self.chain.is_simd && self.chain.strategy != Strategy::Partner && (1.8..2.2).contains(&self.latency())
+        self.chain.is_simd && self.chain.strategy != Strategy::Partner && CROWDED.contains(&self.latency())
     }
+}
+
+/// The other loops that are tried for a path.
+#[derive(Clone, Copy)]
+enum Spacing {
+    /// Not even the cuts.
+    None,
+    Pairs,
+    /// A cycle's worth of NOPs for each copy.
+    WholeCycles,
 }
 
 struct Paths<'t, 'a, 'm> {
@@ -48,7 +93,7 @@ struct Paths<'t, 'a, 'm> {
 impl Paths<'_, '_, '_> {
     fn trial(&mut self, spec: PathSpec, values: ValueSet, shape: Shape) -> Result<Trial, Failure> {
         let chain = generated(self.generator.chain(spec, values, shape))?;
-        let timing = self.timer.time(&chain.program)?;
+        let timing = self.timer.time(Steady, &chain.program)?;
         let (mut partners, mut is_exact, mut worst) = (0.0, true, Worst::from(timing));
         for charge in chain.charges() {
             match charge {
@@ -63,10 +108,21 @@ impl Paths<'_, '_, '_> {
         Ok(Trial { chain, timing, partners, is_exact, worst })
     }
 
+    fn shape(&mut self, spacing: Spacing) -> Result<Shape, Failure> {
+        Ok(match spacing {
+            Spacing::None => Shape::Lean,
+            Spacing::Pairs => Shape::Spaced(2),
+            Spacing::WholeCycles => {
+                Shape::Spaced((1.0 / self.timer.partner(Reference::Nop)?.0.max(0.05)).round() as usize)
+            }
+        })
+    }
+
     /// The cycles for each copy when copies do not wait for each other.
     fn throughput(&mut self, case: Option<Case>, values: ValueSet) -> Result<f64, Failure> {
+        let case = case.filter(|_| self.generator.cases().contains(&case));
         let stream = generated(self.generator.stream(case, values, Arrangement::SHARED_CUT))?;
-        Ok(self.timer.time(&stream.program)?.cycles / stream.subjects as f64)
+        Ok(self.timer.time(Steady, &stream.program)?.cycles / stream.subjects as f64)
     }
 
     /// Whether the loop is no slower than the same loop with its chain cut. That is only tried if
@@ -76,17 +132,18 @@ impl Paths<'_, '_, '_> {
             return Ok(false);
         }
         let (subjects, helpers) = (trial.chain.subjects, trial.chain.roles.len() - trial.chain.subjects);
-        let unchained = 1.15 * self.throughput(spec.case, values)? * subjects as f64 + helpers as f64;
+        let unchained = NEAR_THROUGHPUT * self.throughput(spec.case, values)? * subjects as f64 + helpers as f64;
         if trial.timing.cycles > unchained {
             return Ok(false);
         }
-        let control = self.timer.time(&generated(self.generator.chain(spec, values, Shape::Control))?.program)?;
+        let control =
+            self.timer.time(Steady, &generated(self.generator.chain(spec, values, Shape::Control))?.program)?;
         trial.worst.add(control);
-        Ok(trial.timing.cycles < 1.05 * control.cycles)
+        Ok(trial.timing.cycles < LIKE_CONTROL * control.cycles)
     }
 
     fn path(&mut self, spec: PathSpec) -> Result<Vec<Path>, Failure> {
-        let values = self.timer.steady_values(&self.generator, |generator, values| {
+        let values = self.timer.steady_values(Steady, &self.generator, |generator, values| {
             Ok(generator.chain(spec, values, Shape::Proven)?.program)
         })?;
         let mut trial = self.trial(spec, values, Shape::Proven)?;
@@ -94,34 +151,39 @@ impl Paths<'_, '_, '_> {
             !spec.case.is_some_and(Case::is_experiment) && self.is_throughput_bound(&mut trial, spec, values)?;
         // Any loop with the chain in it bounds the latency from above, so where this one may be held
         // back by its cuts, its ports or its alignment, others are tried and the fastest is kept.
-        let width = (1.0 / self.timer.meter.calibration.gate.best()).round() as usize;
-        for shape in [Shape::Lean, Shape::Spaced(2), Shape::Spaced(width)] {
+        for spacing in [Spacing::None, Spacing::Pairs, Spacing::WholeCycles] {
             let is_odd = trial.is_odd() && spec.from != Operand::Memory && trial.worst.quality != Quality::Busy;
-            let may_help = match shape {
-                Shape::Lean => trial.chain.has_cuts() && (is_odd || is_bound),
+            let may_help = match spacing {
+                Spacing::None => {
+                    trial.chain.has_cuts() && spec.case != Some(Case::SAME_REGISTER) && (is_odd || is_bound)
+                }
                 // There, spacing changes the latency itself, and is a case of its own.
                 _ => is_odd && !trial.may_gain_from_spacing(),
             };
             if !may_help {
                 continue;
             }
+            let shape = self.shape(spacing)?;
             let other = self.trial(spec, values, shape)?;
             trial.worst.add(other.worst);
-            if other.timing.float_flags.is_clear() && other.latency() < trial.latency() - 0.02 {
+            if other.timing.float_flags.is_clear() && other.latency() < trial.latency() - GAIN {
                 trial = Trial { worst: trial.worst, ..other };
                 is_bound &= trial.latency() > ONE_CYCLE;
             }
         }
-        if trial.is_odd() {
-            self.timer.doubt(&trial.chain.program, false);
+        // The whole loop is a whole number of cycles, even where its parts are unknown.
+        let is_uneven = !trial.is_exact && !spec.from.is_secondary() && ODD.parts_from_whole(trial.timing.cycles);
+        if trial.is_odd() || is_uneven {
+            self.timer.doubt(Steady, &trial.chain.program, false);
         }
         // A locked access waits for everything before it, so the chain under test may not be what it waits for.
         is_bound |= self.generator.form.is_locked() && spec.from != Operand::Memory;
         let mut paths = vec![report(&trial, spec, is_bound)];
 
         if trial.may_gain_from_spacing() && spec.case.is_none() {
-            let spaced = self.trial(spec, values, Shape::Spaced(width))?;
-            if spaced.latency() < trial.latency() - 0.4 {
+            let shape = self.shape(Spacing::WholeCycles)?;
+            let spaced = self.trial(spec, values, shape)?;
+            if spaced.latency() < trial.latency() - GAIN_FROM_SPACING {
                 paths.push(report(
                     &spaced,
                     PathSpec { case: Some(Case::Experiment(Experiment::Spaced)), ..spec },
@@ -139,16 +201,21 @@ impl Paths<'_, '_, '_> {
             return Ok(None);
         }
         let case = self.generator.cases()[0];
-        let threshold = 1.3 * self.throughput(case, ValueSet::Ones)? + 0.3;
+        let apart = self.throughput(case, ValueSet::Ones)?;
+        let threshold = apart + FALSE_DEPENDENCY.at(apart);
         if latency <= threshold {
             return Ok(None);
         }
         let stream = generated(self.generator.stream(case, ValueSet::Ones, Arrangement::SHARED_CUT.unrotated()))?;
-        let timing = self.timer.time(&stream.program)?;
-        if timing.cycles <= threshold.max(UNDER_A_CYCLE) {
+        let is_slow = |timing: Timing| timing.cycles > threshold.max(UNDER_A_CYCLE);
+        if stream.in_series > 0.0 || !is_slow(self.timer.time(Steady, &stream.program)?) {
             return Ok(None);
         }
-        self.timer.doubt(&stream.program, true);
+        let timing = self.timer.time(Unthrottled, &stream.program)?;
+        if !is_slow(timing) {
+            return Ok(None);
+        }
+        self.timer.doubt(Unthrottled, &stream.program, true);
         Ok(Some(Path {
             from: Operand::Explicit(0),
             to: Operand::Explicit(0),
@@ -181,7 +248,7 @@ fn report(trial: &Trial, spec: PathSpec, is_bound: bool) -> Path {
     let is_inflated = trial.worst.quality == Quality::Quiet
         && spec.from != Operand::Memory
         && latency > 1.0
-        && (latency - latency.round()).abs() > 0.15 + 0.01 * latency;
+        && INFLATED.parts_from_whole(latency);
     Path {
         from: spec.from,
         to: spec.to,

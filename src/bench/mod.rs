@@ -5,6 +5,7 @@ mod backlog;
 mod doctor;
 mod explain;
 mod latency;
+mod memo;
 mod queue;
 mod recall;
 mod snippet;
@@ -12,6 +13,9 @@ mod sweep;
 mod throughput;
 mod timer;
 mod tune;
+
+#[cfg(test)]
+mod tests;
 
 use std::num::NonZeroUsize;
 use std::sync::Mutex;
@@ -28,12 +32,12 @@ pub use tune::Tuner;
 
 use crate::catalog::Form;
 use crate::chain::Generator;
-use crate::measure::{Calibration, Settings};
+use crate::measure::{Calibration, Hardware, Machine, Settings};
 use crate::record::{Conditions, Cpu, Key, Mode, Record, Release};
 use crate::snippet::Snippet;
-use crate::sys::cpuid::{self, Identity};
+use crate::sys::cpuid;
 use crate::sys::seccomp;
-use crate::sys::topology::{Cores, CpuId};
+use crate::sys::topology::CpuId;
 use crate::x86::Features;
 
 pub fn host_features() -> Features {
@@ -85,21 +89,23 @@ impl Job<'_> {
 pub struct Bench {
     pub calibration: Calibration,
     pub conditions: Conditions,
-    identity: Identity,
-    cores: Cores,
     options: Options,
     partners: timer::Partners,
 }
 
 impl Bench {
     pub fn open(options: Options) -> Result<Self> {
-        let (identity, cores) = (cpuid::identity(), Cores::detect(options.cpu)?);
-        let calibration = Calibration::new(options.settings, &identity, host_features(), &cores)?;
+        Self::on(Box::new(Hardware::detect(options.cpu)?), options)
+    }
+
+    fn on(machine: Box<dyn Machine>, options: Options) -> Result<Self> {
+        let calibration = Calibration::new(machine, options.settings)?;
+        let identity = &calibration.host().identity;
         let cpu = Cpu {
             name: identity.name.clone(),
             family: identity.family,
             model: identity.model,
-            core_type: cores.hybrid.map(|(kind, _)| kind),
+            core_type: calibration.core_type,
             ssbd: seccomp::store_bypass_is_disabled(),
         };
         let conditions = Conditions {
@@ -109,12 +115,12 @@ impl Bench {
             release: Release::current(),
             seed: options.seed,
         };
-        Ok(Self { calibration, conditions, identity, cores, options, partners: timer::Partners::default() })
+        Ok(Self { calibration, conditions, options, partners: timer::Partners::default() })
     }
 
     /// How many workers can run at once.
     pub fn core_count(&self) -> usize {
-        self.cores.cpus.len()
+        self.calibration.host().cores.usable
     }
 
     fn generator(&self, form: Form) -> Generator {

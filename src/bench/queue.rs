@@ -25,7 +25,7 @@ use crate::sys::topology::{self, CpuId};
 const JOBS_PER_LANE: usize = 16;
 /// Some code disturbs the canary itself, or never settles, and must not use up all the patience.
 const MOST_ATTEMPTS: u32 = 24;
-const MOST_QUIET_ATTEMPTS: u32 = 4;
+const MOST_QUIET_ATTEMPTS: u32 = 5;
 /// Code that times out or is killed twice is itself to blame.
 const MOST_SETBACKS: u32 = 2;
 /// Between looks at a busy core. Resting also leaves the core to another lane, should the two be
@@ -136,15 +136,16 @@ impl<'a> Lane<'a> {
     /// Gives the task back if another attempt might improve its record.
     fn try_once(&mut self, mut task: Task) -> Result<Option<Task>> {
         let (started, is_owed) = (Instant::now(), task.is_owed());
-        let Attempt { record, worst, was_busy } =
+        let Attempt { record, worst, was_busy, retracts } =
             attempt(self.bench, &mut self.meter, &self.jobs[task.index], &mut task.memo)?;
         if !is_owed {
             self.spend_patience(started);
         }
         let standing = record.standing();
+        task.record.take_if(|_| retracts);
         if task.record.as_ref().is_none_or(|earlier| standing.supersedes(earlier.standing())) {
             if worst.quality == Quality::Quiet {
-                self.state().backlog.passed_for_quiet(task.index, worst.canary);
+                self.state().backlog.passed_for_quiet(task.index, worst.epoch);
             }
             // An attempt that only confirms a figure gives the same record again.
             if task.record.as_ref() != Some(&record) {
@@ -198,7 +199,7 @@ impl<'a> Lane<'a> {
     /// The lock is held throughout, so that no lane puts a new record before the old one is gone.
     fn withdraw_misjudged(&self) -> Result<()> {
         let mut state = self.state();
-        let misjudged = state.backlog.misjudged(self.bench.calibration.gate.limit());
+        let misjudged = state.backlog.misjudged(self.bench.calibration.gate.epoch());
         if misjudged.is_empty() { Ok(()) } else { self.sink.withdraw(&misjudged) }
     }
 
@@ -226,7 +227,7 @@ pub fn run(bench: &Bench, jobs: &[Job], watch: Watch, sink: &dyn Sink) -> Result
     let by_default =
         if watch.hooks.is_some() || watch.bracket.is_some() { 1 } else { jobs.len().div_ceil(JOBS_PER_LANE) };
     let lanes = bench.options.jobs.map_or(by_default, usize::from).clamp(1, bench.core_count());
-    let (cpus, spare) = bench.cores.cpus.split_at(lanes);
+    let (cpus, spare) = bench.calibration.host().cores.cpus.split_at(lanes);
     let state = &Mutex::new(Shared {
         backlog: Backlog::new(jobs.len()),
         spare_cpus: spare.iter().copied().collect(),

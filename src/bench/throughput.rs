@@ -1,12 +1,17 @@
 //! The throughput record of a form: the fastest arrangement, and whether only the form limits it.
 
+use super::memo::Method::Unthrottled;
 use super::timer::{Timer, Worst, describe, generated};
 use crate::chain::{Arrangement, Generator, Role, Stream, ValueSet};
-use crate::measure::{Failure, Timing};
+use crate::measure::{Failure, Throttle, Timing};
 use crate::record::{Case, Cycles, Kind, Loop, Outcome, Quality, Record, Throughput, Variant};
 
 /// Two loops within this ratio of each other are equally fast.
 const TIE: f64 = 1.04;
+/// A pass this much longer than the chain that is left in it does not wait for that chain.
+const CLEAR_OF_A_CHAIN: f64 = 1.15;
+/// Over half the addresses, a loop that waits for a chain through memory takes twice as long.
+const NEARLY_TWICE: f64 = 1.75;
 
 /// Whether a figure is some micro-ops over a few ports, or one over many.
 fn is_simple_fraction(cycles: f64) -> bool {
@@ -15,6 +20,7 @@ fn is_simple_fraction(cycles: f64) -> bool {
 }
 
 struct Trial {
+    arrangement: Arrangement,
     stream: Stream,
     timing: Timing,
 }
@@ -36,40 +42,56 @@ struct Streams<'t, 'a, 'm> {
 impl Streams<'_, '_, '_> {
     fn trial(&mut self, arrangement: Arrangement) -> Result<Trial, Failure> {
         let stream = generated(self.generator.stream(self.case, self.values, arrangement))?;
-        let timing = self.timer.time(&stream.program)?;
+        let timing = self.timer.time(Unthrottled, &stream.program)?;
         self.worst.add(timing);
-        Ok(Trial { stream, timing })
+        Ok(Trial { arrangement, stream, timing })
     }
 
     /// Whether a dependency that is left, or the instructions that cut the others, may set the pace.
-    fn may_be_limited(&mut self, trial: &Trial, arrangement: Arrangement) -> Result<bool, Failure> {
-        if trial.stream.in_series > 0.0 {
-            let chain = self.trial(arrangement.unrotated())?.each() * trial.stream.in_series;
-            if trial.timing.cycles < 1.15 * chain {
+    fn may_be_limited(&mut self, trial: &Trial) -> Result<bool, Failure> {
+        let Trial { stream, arrangement, timing } = trial;
+        if stream.in_series > 0.0 {
+            let chain = self.trial(arrangement.unrotated())?.each() * stream.in_series;
+            // One address alone may be renamed, and so show less than the chain through many.
+            let is_through_memory = self.generator.writes_movable_memory();
+            if timing.cycles < CLEAR_OF_A_CHAIN * chain
+                || is_through_memory && self.trial(arrangement.half_rotated())?.each() > NEARLY_TWICE * trial.each()
+            {
                 return Ok(true);
             }
         }
-        Ok(trial.stream.roles.contains(&Role::Cut)
+        Ok(stream.roles.contains(&Role::Cut)
             && self.trial(arrangement.with_cuts_doubled())?.each() > TIE * trial.each())
+    }
+
+    /// The fastest layout of addresses, and whether a faster one may exist: no other matches it, and
+    /// no number of ports explains it.
+    fn best_layout(&mut self, arrangement: Arrangement) -> Result<(Trial, bool), Failure> {
+        let layouts = self.generator.layouts(self.case).iter();
+        let mut trials =
+            layouts.map(|&layout| self.trial(arrangement.laid_out(layout))).collect::<Result<Vec<_>, _>>()?;
+        let fastest = trials.iter().map(Trial::each).fold(f64::INFINITY, f64::min);
+        let ties = |trial: &Trial| trial.each() < TIE * fastest;
+        let is_alone = trials.len() > 1 && trials.iter().filter(|trial| ties(trial)).count() == 1;
+        let best = trials.swap_remove(trials.iter().position(ties).unwrap_or(0));
+        Ok((best, is_alone && !is_simple_fraction(fastest)))
     }
 
     fn fastest(&mut self) -> Result<(Trial, Kind), Failure> {
         let [first, others @ ..] = Arrangement::IN_ORDER;
-        let mut best = self.trial(first)?;
-        if !self.may_be_limited(&best, first)? {
-            return Ok((best, Kind::Exact));
-        }
+        let (mut best, layout_may_limit) = self.best_layout(first)?;
+        let mut is_free = !self.may_be_limited(&best)?;
         for arrangement in others {
-            let trial = self.trial(arrangement)?;
-            let is_free = trial.each() < TIE * best.each() && !self.may_be_limited(&trial, arrangement)?;
-            if trial.each() < best.each() {
-                best = trial;
-            }
-            if is_free {
-                return Ok((best, Kind::Exact));
+            if !is_free {
+                let trial = self.trial(arrangement.laid_out(best.arrangement.layout))?;
+                is_free = trial.each() < TIE * best.each() && !self.may_be_limited(&trial)?;
+                if trial.each() < best.each() {
+                    best = trial;
+                }
             }
         }
-        Ok((best, Kind::AtMost))
+        let is_exact = is_free && !layout_may_limit && best.timing.throttle != Throttle::Possible;
+        Ok((best, if is_exact { Kind::Exact } else { Kind::AtMost }))
     }
 }
 
@@ -78,13 +100,16 @@ fn one_case(
     generator: Generator,
     case: Option<Case>,
 ) -> Result<(Cycles, Kind, Quality, Loop), Failure> {
-    let values = timer.steady_values(&generator, |generator, values| {
-        Ok(generator.stream(case, values, Arrangement::IN_ORDER[0])?.program)
+    let values = timer.steady_values(Unthrottled, &generator, |generator, values| {
+        Ok(generator.stream(case, values, Arrangement::IN_ORDER[0].laid_out(generator.layouts(case)[0]))?.program)
     })?;
     let mut streams = Streams { timer, generator, case, values, worst: Worst::NONE };
     let (best, kind) = streams.fastest()?;
     // A latency that is off is rarely whole, but a slow mode can give a throughput that looks right.
-    streams.timer.doubt(&best.stream.program, !is_simple_fraction(best.each()));
+    streams.timer.doubt(Unthrottled, &best.stream.program, !is_simple_fraction(best.each()));
+    if case == generator.cases()[0] {
+        streams.timer.note_throttle(best.timing, best.stream.subjects);
+    }
     Ok((Cycles::new(best.each()), kind, streams.worst.quality, describe(&best.stream.program, best.timing)))
 }
 
@@ -92,7 +117,7 @@ pub fn measure(timer: &mut Timer, generator: Generator, blank: Record) -> Result
     let case = generator.cases()[0];
     let (cycles, kind, mut worst, code) = one_case(timer, generator, case)?;
     let mut cases = Vec::new();
-    for &case in generator.cases()[1..].iter().flatten() {
+    for case in generator.throughput_cases().into_iter().skip(1).flatten() {
         let (cycles, kind, quality, code) = one_case(timer, generator, Some(case))?;
         worst = worst.max(quality);
         cases.push(Variant { case, cycles, kind, quality, code });

@@ -5,55 +5,36 @@ use std::sync::Mutex;
 
 use anyhow::Result;
 
+use super::memo::{Memo, Method};
 use crate::chain::{Generator, Reference, ValueSet};
-use crate::measure::{Failure, Fault, Meter, Timing};
+use crate::measure::{Epoch, Failure, Fault, Meter, Throttle, Timing};
 use crate::record::{Cycles, Loop, Quality, Warning, WarningKind};
 use crate::x86::{Program, print};
-
-/// The timings of one job. Those that are quiet last from one attempt at it to the next.
-#[derive(Default)]
-pub struct Memo(HashMap<Program, (Timing, Trust)>);
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-enum Trust {
-    Accepted,
-    /// The next attempt is to time it again.
-    Doubted,
-    /// Doubted in the last attempt, and not yet timed in this one.
-    Due,
-    /// Two attempts agree.
-    Confirmed,
-}
-
-impl Memo {
-    pub fn has_doubts(&self) -> bool {
-        self.0.values().any(|(_, trust)| *trust == Trust::Doubted)
-    }
-}
 
 /// The least trustworthy of several timings.
 #[derive(Clone, Copy, Debug)]
 pub struct Worst {
     pub quality: Quality,
-    pub canary: f64,
+    /// The earliest.
+    pub epoch: Epoch,
 }
 
 impl Worst {
-    pub const NONE: Self = Self { quality: Quality::Quiet, canary: 0.0 };
+    pub const NONE: Self = Self { quality: Quality::Quiet, epoch: Epoch::NEVER_VOID };
 
     pub fn add(&mut self, other: impl Into<Self>) {
         let other = other.into();
-        *self = Self { quality: self.quality.max(other.quality), canary: self.canary.max(other.canary) };
+        *self = Self { quality: self.quality.max(other.quality), epoch: self.epoch.min(other.epoch) };
     }
 
-    pub fn is_quiet(self, limit: f64) -> bool {
-        self.quality == Quality::Quiet && self.canary <= limit
+    pub fn is_quiet(self, now: Epoch) -> bool {
+        self.quality == Quality::Quiet && self.epoch >= now
     }
 }
 
 impl From<Timing> for Worst {
     fn from(timing: Timing) -> Self {
-        Self { quality: timing.quality, canary: timing.canary }
+        Self { quality: timing.quality, epoch: timing.epoch }
     }
 }
 
@@ -75,8 +56,10 @@ pub struct Timer<'a, 'm> {
     memo: &'a mut Memo,
     /// Of everything timed so far.
     pub worst: Worst,
-    /// A second timing was thrown away because the core was busy.
+    /// The core was busy for some timing, used or not.
     pub met_busy: bool,
+    /// A timing of this attempt contradicts one of an earlier.
+    pub retracts: bool,
     pub warnings: Vec<Warning>,
 }
 
@@ -101,45 +84,52 @@ pub fn describe(program: &Program, timing: Timing) -> Loop {
 
 impl<'a, 'm> Timer<'a, 'm> {
     pub fn new(meter: &'a mut Meter<'m>, partners: &'a Partners, memo: &'a mut Memo) -> Self {
-        let limit = meter.calibration.gate.limit();
-        memo.0.retain(|_, (timing, trust)| {
-            if *trust == Trust::Doubted {
-                *trust = Trust::Due;
-            }
-            Worst::from(*timing).is_quiet(limit)
-        });
-        Self { meter, partners, memo, worst: Worst::NONE, met_busy: false, warnings: Vec::new() }
+        memo.begin_attempt(meter.calibration.gate.epoch());
+        Self { meter, partners, memo, worst: Worst::NONE, met_busy: false, retracts: false, warnings: Vec::new() }
     }
 
-    pub fn time(&mut self, program: &Program) -> Result<Timing, Failure> {
-        let known = self.memo.0.get(program).copied();
-        let (timing, trust) = match known {
-            None => (self.meter.time(program)?, Trust::Accepted),
-            Some((earlier, Trust::Due)) => match self.meter.time(program)? {
-                later if later.quality != Quality::Quiet => {
-                    self.met_busy |= later.quality == Quality::Busy;
-                    (earlier, Trust::Accepted)
-                }
-                later if later.cycles < 0.98 * earlier.cycles => (later, Trust::Accepted),
-                _ => (earlier, Trust::Confirmed),
-            },
-            Some(known) => known,
-        };
-        if known.is_none_or(|(_, trust)| trust == Trust::Due) {
-            self.memo.0.insert(program.clone(), (timing, trust));
+    /// What `time` gives, weighed with what it gave in earlier attempts. It is called only if need be.
+    pub fn recalled(
+        &mut self,
+        method: Method,
+        program: &Program,
+        time: impl FnOnce(&mut Meter<'m>) -> Result<Timing, Failure>,
+    ) -> Result<Timing, Failure> {
+        let moments = self.memo.of(method, program);
+        if moments.is_due() {
+            let timing = time(self.meter)?;
+            moments.add(timing);
+            self.met_busy |= timing.quality == Quality::Busy;
+            self.retracts |= moments.disagree();
         }
+        let timing = moments.timing().expect("a loop that is not due has been timed");
         self.worst.add(timing);
         Ok(timing)
     }
 
-    /// Asks for a loop to be timed again later, if there is patience, and the faster timing kept.
-    /// A core can spend milliseconds in a slow mode that no yardstick shows, such as a poor choice of
-    /// ports. That only ever raises a figure.
-    /// If the figure `is_odd`, even two timings that agree do not end the doubt.
-    pub fn doubt(&mut self, program: &Program, is_odd: bool) {
-        match self.memo.0.get_mut(program) {
-            Some((_, trust)) if is_odd || *trust == Trust::Accepted => *trust = Trust::Doubted,
-            _ => {}
+    pub fn time(&mut self, method: Method, program: &Program) -> Result<Timing, Failure> {
+        self.recalled(method, program, |meter| match method {
+            Method::Steady => meter.time(program),
+            Method::Unthrottled => meter.time_unthrottled(program),
+        })
+    }
+
+    /// Asks for a loop to be timed again later, if there is patience.
+    pub fn doubt(&mut self, method: Method, program: &Program, is_odd: bool) {
+        self.memo.of(method, program).doubt(is_odd);
+    }
+
+    /// Says so beside the figure, if a loop of this many copies is clearly slower without a rest.
+    pub fn note_throttle(&mut self, timing: Timing, copies: usize) {
+        const CLEARLY_SLOWER: f64 = 1.1;
+        if let Throttle::Sustained(cycles) = timing.throttle
+            && cycles > CLEARLY_SLOWER * timing.cycles
+        {
+            let sustained = Cycles::new(cycles / copies as f64);
+            let text = format!(
+                "this is the core's rate in short bursts; run without a rest, it took {sustained} on this host"
+            );
+            self.warnings.push(WarningKind::Throttled.saying(text));
         }
     }
 
@@ -147,19 +137,20 @@ impl<'a, 'm> Timer<'a, 'm> {
     /// the first without subnormals, since only those are slow.
     pub fn steady_values(
         &mut self,
+        method: Method,
         generator: &Generator,
         make: impl Fn(&Generator, ValueSet) -> Result<Program>,
     ) -> Result<ValueSet, Failure> {
         let mut tolerable = None;
         for values in ValueSet::IN_ORDER {
-            let flags = self.time(&generated(make(&generator.signalling(), values))?)?.float_flags;
+            let flags = self.time(method, &generated(make(&generator.signalling(), values))?)?.float_flags;
             if flags.is_clear() {
                 return Ok(values);
             }
             tolerable = tolerable.or(Some(values).filter(|_| !flags.has_subnormals()));
         }
         let warning = "no operand values that were tried stay steady; floating-point exceptions arose in a loop";
-        if self.warnings.is_empty() {
+        if self.warnings.iter().all(|warning| warning.kind != WarningKind::UnsteadyValues) {
             self.warnings.push(WarningKind::UnsteadyValues.saying(warning));
         }
         Ok(tolerable.unwrap_or(ValueSet::Ones))
@@ -167,9 +158,9 @@ impl<'a, 'm> Timer<'a, 'm> {
 
     /// The latency of a partner. So much depends on it that it is the median of three timings.
     pub fn partner(&mut self, reference: Reference) -> Result<(f64, Worst), Failure> {
-        let limit = self.meter.calibration.gate.limit();
+        let epoch = self.meter.calibration.gate.epoch();
         let known = self.partners.0.lock().expect("no holder panics").get_mut(&reference).and_then(|known| {
-            known.uses_left = if known.worst.is_quiet(limit) { 0 } else { known.uses_left.checked_sub(1)? };
+            known.uses_left = if known.worst.is_quiet(epoch) { 0 } else { known.uses_left.checked_sub(1)? };
             Some(*known)
         });
         let latency = known.map_or_else(|| self.time_partner(reference), Ok)?;

@@ -1,14 +1,16 @@
-//! A loop body under construction, and the instructions that cut a dependency.
+//! The one builder of loops. It owns the registers and the memory, for any number of forms, and
+//! writes the instructions that cut a dependency.
 //!
 //! A cut puts an input back to its starting value from a source that nothing waits for. It never
 //! zeroes a vector register by idiom, since some cores are slower on a source made that way.
 
-use anyhow::{Result, bail};
+use anyhow::{Context, Result, bail, ensure};
 use iced_x86::{Code, EncodingKind, IcedError, Instruction, MemoryOperand, Register};
 
 use super::partners::Charge;
 use super::pool::Pool;
-use super::subject::{Place, Subject, Terminal};
+use super::subject::{Choice, Place, Region, Subject, Terminal};
+use crate::catalog::Form;
 use crate::x86::{
     Class, Element, Features, File, Fill, Locations, Operand, Program, Start, Stride, Value, encode, layout,
 };
@@ -48,24 +50,33 @@ pub fn absolute(address: u64) -> MemoryOperand {
 }
 
 impl Draft {
-    pub fn new(subject: &Subject, pool: Pool, features: Features) -> Self {
-        let classes =
-            subject.inputs.iter().chain(&subject.outputs).filter_map(|terminal| Class::of(terminal.register()?));
+    /// An empty loop for these forms, and each of them on registers and memory of its own. Helpers
+    /// suit the first.
+    pub fn new(forms: &[(Form, Choice)], features: Features, seed: u64) -> Result<(Self, Vec<Subject>)> {
+        let mut regions = [Region::FIRST].into_iter().chain(Region::OTHERS).peekable();
+        let mut subjects = Vec::new();
+        for &(form, choice) in forms {
+            let subject = Subject::describe(form, choice, regions.peek().copied().unwrap_or(Region::FIRST));
+            ensure!(!subject.uses_memory() || regions.next().is_some(), "too many of the forms use memory");
+            subjects.push(subject);
+        }
+        let first = subjects.first().context("a loop needs a form")?;
+        let classes = first.inputs.iter().chain(&first.outputs).filter_map(|terminal| Class::of(terminal.register()?));
         let mut draft = Self {
             steps: Vec::new(),
             start: Start::default(),
             strides: Vec::new(),
-            pool,
+            pool: Pool::new(seed, first.form.code as u64, subjects.iter().map(Subject::fixed_registers).collect()),
             features,
-            vex: !matches!(subject.form.code.encoding(), EncodingKind::Legacy | EncodingKind::D3NOW),
+            vex: !matches!(first.form.code.encoding(), EncodingKind::Legacy | EncodingKind::D3NOW),
             width: classes.filter(|class| class.file() == File::Vector).max(),
             pointer: None,
-            float: Element::of(subject.form.code).is_float(),
+            float: Element::of(first.form.code).is_float(),
             constants: Vec::new(),
             flag_scratch: None,
         };
-        draft.load_inputs(subject);
-        draft
+        subjects.iter_mut().try_for_each(|subject| subject.allocate(&mut draft.pool))?;
+        Ok((draft, subjects))
     }
 
     /// Makes the subject's inputs part of the starting state.
@@ -74,8 +85,13 @@ impl Draft {
             match input.place {
                 Place::Register(register) => self.start.set(register, input.value),
                 Place::Memory { .. } => {
-                    self.start.memory =
-                        vec![Fill { address: layout::DATA, length: 4096, pattern: input.value.0.into() }];
+                    // The first region's pattern lies under the others'.
+                    let is_first = subject.region == Region::FIRST;
+                    let (address, length) =
+                        if is_first { (layout::DATA, 4096) } else { (subject.region.cells[0], subject.region.room) };
+                    self.start.memory.retain(|fill| (fill.address, fill.length) != (address, length));
+                    let position = if is_first { 0 } else { self.start.memory.len() };
+                    self.start.memory.insert(position, Fill { address, length, pattern: input.value.0.into() });
                 }
                 Place::Flags(_) | Place::X87Status => {}
             }

@@ -16,11 +16,12 @@ use iced_x86::{Code, Instruction};
 
 use super::draft::{Draft, Role};
 use super::partners::Charge;
-use super::subject::{Choice, Place, Subject, Terminal};
+use super::proof::{self, Claim};
+use super::subject::{Choice, Place, Region, Subject, Terminal};
 use super::values::{ValueSet, Values};
-use super::{Generator, proof, x87};
+use super::{Generator, x87};
 use crate::catalog::{Action, Addressing, Masking};
-use crate::record::{Case, Strategy};
+use crate::record::{AddressShape, Case, Strategy};
 use crate::x86::{Element, File, Locations, Operand, Program};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -67,8 +68,8 @@ impl Chain {
     }
 }
 
-fn describe(generator: &Generator, case: Option<Case>, lead: Option<Operand>) -> Subject {
-    Subject::describe(generator.form, Choice { case, values: ValueSet::Ones, lead })
+pub(super) fn describe(generator: &Generator, case: Option<Case>, lead: Option<Operand>) -> Subject {
+    Subject::describe(generator.form, Choice { case, values: ValueSet::Ones, lead }, Region::FIRST)
 }
 
 /// The operands that could all be one register, if that might be an idiom.
@@ -219,6 +220,11 @@ impl Generator {
             if let Some(&[.., from]) = same_register_operands(&subject).as_deref().filter(|_| case.is_none()) {
                 paths.push(PathSpec { from, to: Operand::Explicit(0), case: Some(Case::SAME_REGISTER) });
             }
+            // Some cores take a cycle longer to load through a scaled index. One output shows that.
+            let is_load = self.form.addressing() == Some(Addressing::General) && self.cases() == [None];
+            let indexed = subject.paths.iter().find(|(from, to)| *from == Operand::Index && *to != Operand::Memory);
+            let scaled = Some(Case::Address(AddressShape::Scaled));
+            paths.extend(indexed.filter(|_| is_load).map(|&(from, to)| PathSpec { from, to, case: scaled }));
         }
         paths
     }
@@ -232,7 +238,8 @@ impl Generator {
 
     pub fn chain(&self, path: PathSpec, values: ValueSet, shape: Shape) -> Result<Chain> {
         let choice = Choice { case: path.case, values, lead: Some(path.from) };
-        let (mut subject, pool) = Subject::allocate(self, choice)?;
+        let (mut draft, mut subjects) = Draft::new(&[(self.form, choice)], self.features, self.seed)?;
+        let mut subject = subjects.remove(0);
         let (from, to) = subject.input(path.from).zip(subject.output(path.to)).context("the form has no such path")?;
         let same_register = same_register_operands(&subject).filter(|_| path.case == Some(Case::SAME_REGISTER));
         let mut strategy = if same_register.is_some() { Strategy::Alias } else { choose(&subject, &from, &to) };
@@ -245,7 +252,8 @@ impl Generator {
             }
         }
 
-        let mut builder = Builder { draft: Draft::new(&subject, pool, self.features), path, shape };
+        draft.load_inputs(&subject);
+        let mut builder = Builder { draft, path, shape };
         if subject.is_x87() {
             let constant = Values::new(self.form, path.case, values).of(Some(iced_x86::Register::ST0), false, false);
             x87::fill(&mut builder.draft, x87::DEPTH, constant);
@@ -261,10 +269,15 @@ impl Generator {
         let draft = builder.draft;
         let program = draft.program()?;
         let effects = proof::decoded(&draft, &program)?;
-        // Whether one register twice still makes a chain is what that case is there to find out.
-        if shape == Shape::Proven && same_register.is_none() {
-            proof::prove(&draft, &effects)?;
-        }
+        let claim = match shape {
+            // It gives no figure of its own.
+            Shape::Control => None,
+            // Whether one register twice still makes a chain is what that case is there to find out.
+            _ if same_register.is_some() => Some(Claim::NoOtherCycle),
+            Shape::Lean => Some(Claim::WantedCycle),
+            Shape::Proven | Shape::Spaced(_) => Some(Claim::OnlyWantedCycle),
+        };
+        claim.map_or(Ok(()), |claim| proof::prove(&draft, &effects, claim))?;
         if subject.is_x87() {
             let has_partner = draft.roles().any(|role| matches!(role, Role::Partner(_)));
             strategy = if has_partner { Strategy::Partner } else { Strategy::Alias };

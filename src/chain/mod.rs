@@ -1,7 +1,9 @@
 //! A form's paths, and a proven loop for each. Nothing here runs code.
 
+mod arrangement;
 mod draft;
 mod latency;
+mod mix;
 mod partners;
 mod pool;
 mod proof;
@@ -15,11 +17,12 @@ mod x87;
 #[cfg(test)]
 mod tests;
 
+pub use arrangement::Arrangement;
 pub use draft::Role;
 pub use latency::{Chain, PathSpec, Shape};
+pub use mix::Stream;
 pub use partners::Charge;
 pub use reference::Reference;
-pub use throughput::{Arrangement, Stream};
 pub use values::ValueSet;
 
 use crate::catalog::{Action, Form};

@@ -5,27 +5,39 @@ use anyhow::{Result, ensure};
 use super::draft::{Draft, Role};
 use crate::x86::{Effects, Locations, Program, Tracer, feature_name, growth};
 
-/// The effects of each decoded instruction, once it is known that they are the intended ones, that
-/// the host has them all, and that the x87 stack is left as it was found.
-pub fn decoded(draft: &Draft, program: &Program) -> Result<Vec<Effects>> {
+/// That the bytes are the intended instructions, and that the host has them all.
+pub fn is_as_intended(draft: &Draft, program: &Program) -> Result<()> {
     let instructions = program.body.instructions();
     let intended = draft.steps.iter().map(|(instruction, _)| instruction.code());
     ensure!(instructions.iter().map(|found| found.code()).eq(intended), "the loop decodes to other instructions");
     if let Some(feature) = instructions.iter().find_map(|found| draft.features.missing(found.code())) {
         anyhow::bail!("the loop needs {}", feature_name(feature));
     }
+    Ok(())
+}
+
+/// The effects of each instruction of a loop that is as intended, and leaves the x87 stack as it was.
+pub fn decoded(draft: &Draft, program: &Program) -> Result<Vec<Effects>> {
+    is_as_intended(draft, program)?;
     let mut tracer = Tracer::new(&program.start);
-    let effects = instructions.iter().map(|instruction| tracer.step(instruction)).collect();
+    let effects = program.body.instructions().iter().map(|instruction| tracer.step(instruction)).collect();
     ensure!(tracer.is_balanced(), "the loop unbalances the x87 stack");
     Ok(effects)
 }
 
-/// Proves that the longest dependency cycle runs through the wanted path of every subject and
-/// through every partner, and that no cycle touches another path of a subject, or a cut.
-///
+/// The wanted cycle runs through the wanted path of every subject, and through every partner. Any
+/// other touches another path of a subject, or a cut.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Claim {
+    OnlyWantedCycle,
+    /// Others may be longer, so the loop bounds the latency from above.
+    WantedCycle,
+    NoOtherCycle,
+}
+
 /// Each of the three kinds of edge gets a weight that no number of the lighter kind adds up to, so
 /// the length of the longest cycle spells out what is on it.
-pub fn prove(draft: &Draft, effects: &[Effects]) -> Result<()> {
+pub fn prove(draft: &Draft, effects: &[Effects], claim: Claim) -> Result<()> {
     const PARTNER: u64 = 1;
     const WANTED: u64 = 1 << 10;
     const UNWANTED: u64 = 1 << 30;
@@ -34,6 +46,7 @@ pub fn prove(draft: &Draft, effects: &[Effects]) -> Result<()> {
         Role::Partner(_) => PARTNER,
         // Constants may circle on the x87 stack for ever.
         Role::Cut if effects[index].exchanged != Locations::NONE => 0,
+        _ if claim == Claim::WantedCycle => 0,
         _ => UNWANTED,
     });
     let expected: u64 = draft
@@ -45,7 +58,7 @@ pub fn prove(draft: &Draft, effects: &[Effects]) -> Result<()> {
         })
         .sum();
     ensure!(length <= expected, "the loop has an unwanted dependency cycle");
-    ensure!(length == expected, "the loop lacks the wanted dependency cycle");
+    ensure!(length == expected || claim == Claim::NoOtherCycle, "the loop lacks the wanted dependency cycle");
     Ok(())
 }
 

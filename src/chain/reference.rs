@@ -15,6 +15,8 @@ pub enum Reference {
     Exchange,
     /// Half the round trip of `fucomi` and `fcmov`, which are only ever charged together.
     X87RoundTrip,
+    /// No latency, but the time of a NOP among others, which padding is counted in.
+    Nop,
 }
 
 fn program<const N: usize>(body: [Result<Instruction, IcedError>; N], registers: [Register; 2]) -> Result<Program> {
@@ -38,6 +40,7 @@ impl Reference {
                 (1.0, program([integer(Code::Cmp_r64_rm64), integer(code)], [RAX, RBX])?),
                 (-1.0, program([integer(Code::Sub_r64_rm64)], [RAX, RBX])?),
             ],
+            Self::Nop => vec![(1.0, program([Ok(Instruction::with(Code::Nopd))], [RAX, RBX])?)],
             Self::Exchange => vec![
                 (0.5, program([multiply(), exchange(), exchange()], [ST0, ST1])?),
                 (-0.5, program([multiply()], [ST0, ST1])?),

@@ -3,16 +3,31 @@
 use anyhow::{Context, Result};
 use iced_x86::{Instruction, InstructionInfoFactory, Mnemonic, OpAccess, OpCodeOperandKind, Register, UsedMemory};
 
-use super::Generator;
 use super::pool::Pool;
 use super::values::{ValueSet, Values};
 use crate::catalog::{Action, Addressing, Assignment, Field, Form, Masking};
 use crate::record::{AddressShape, Case};
 use crate::x86::{Class, Effects, File, Locations, Operand, Start, Tracer, Value, layout};
 
-/// The addresses that a subject's first and second memory access go to. Each has a kilobyte to
-/// either side for a pointer to move in.
-const CELLS: [u64; 2] = [layout::DATA + 0x400, layout::DATA + 0xc00];
+/// A subject's share of the data page.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Region {
+    /// Where its first and its second memory access go.
+    pub cells: [u64; 2],
+    /// The bytes from the first cell that its copies may spread over.
+    pub room: usize,
+}
+
+impl Region {
+    /// Each cell has a kilobyte to either side for a pointer to move in.
+    pub const FIRST: Self = Self { cells: [layout::DATA + 0x400, layout::DATA + 0xc00], room: 0x800 };
+    /// For the further forms of a mix that use memory.
+    pub const OTHERS: [Self; 3] = [Self::small(0x000), Self::small(0x200), Self::small(0xe00)];
+
+    const fn small(offset: u64) -> Self {
+        Self { cells: [layout::DATA + offset, layout::DATA + offset + 0x100], room: 0x200 }
+    }
+}
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Place {
@@ -58,6 +73,7 @@ impl Terminal {
 #[derive(Clone, Debug)]
 pub struct Subject {
     pub form: Form,
+    pub region: Region,
     pub assignment: Assignment,
     pub inputs: Vec<Terminal>,
     pub outputs: Vec<Terminal>,
@@ -78,12 +94,12 @@ pub struct Choice {
     pub lead: Option<Operand>,
 }
 
-fn shaped_operands(form: Form, choice: Choice) -> Assignment {
+fn shaped_operands(form: Form, choice: Choice, region: Region) -> Assignment {
     let mut operands = form.example_operands();
     let is_lea = form.code.mnemonic() == Mnemonic::Lea;
     let address = &mut operands.address;
     match form.addressing() {
-        Some(Addressing::Absolute) => address.displacement = CELLS[0] as i64,
+        Some(Addressing::Absolute) => address.displacement = region.cells[0] as i64,
         Some(Addressing::General) if is_lea || choice.lead == Some(Operand::Index) => {
             (address.index, address.scale, address.displacement) = match choice.case {
                 Some(Case::Address(AddressShape::Displacement)) => (Register::None, 1, 8),
@@ -98,7 +114,7 @@ fn shaped_operands(form: Form, choice: Choice) -> Assignment {
 }
 
 /// The registers that form addresses, set so that each access lands on its cell.
-fn addresses(form: Form, operands: &Assignment, accesses: &[UsedMemory]) -> Start {
+fn addresses(form: Form, operands: &Assignment, accesses: &[UsedMemory], region: Region) -> Start {
     let mut state = Start::default();
     if form.code.mnemonic() == Mnemonic::Lea {
         return state;
@@ -114,8 +130,8 @@ fn addresses(form: Form, operands: &Assignment, accesses: &[UsedMemory]) -> Star
         _ => {}
     }
     // A prefetch or a flush has an address, though no access.
-    state.set(operands.address.base, Value::integer(CELLS[0]));
-    for (access, cell) in accesses.iter().zip(CELLS).filter(|(access, _)| access.base() != Register::None) {
+    state.set(operands.address.base, Value::integer(region.cells[0]));
+    for (access, cell) in accesses.iter().zip(region.cells).filter(|(access, _)| access.base() != Register::None) {
         state.set(access.base(), Value::integer(cell.wrapping_sub(access.displacement())));
     }
     state
@@ -153,14 +169,14 @@ fn named_registers(form: Form, instruction: &Instruction, used: &[Register]) -> 
 
 impl Subject {
     /// The subject on the example registers of its form.
-    pub fn describe(form: Form, choice: Choice) -> Self {
-        let operands = shaped_operands(form, choice);
+    pub fn describe(form: Form, choice: Choice, region: Region) -> Self {
+        let operands = shaped_operands(form, choice, region);
         let instruction = form.instruction(&operands);
         let mut factory = InstructionInfoFactory::new();
         let info = factory.info(&instruction);
         let accesses: Vec<UsedMemory> =
             info.used_memory().iter().copied().filter(|access| access.access() != OpAccess::NoMemAccess).collect();
-        let addresses = addresses(form, &operands, &accesses);
+        let addresses = addresses(form, &operands, &accesses, region);
         let mut tracer = Tracer::new(&addresses);
         let effects = tracer.step(&instruction);
         let mut used: Vec<Register> = info.used_registers().iter().map(|used| used.register()).collect();
@@ -176,7 +192,7 @@ impl Subject {
                 .push(Terminal { free, ..blank(operand, Place::Register(register), Locations::register(register)) });
         }
         terminals.push(blank(Operand::X87Status, Place::X87Status, Locations::X87_STATUS));
-        for (access, address) in accesses.iter().zip(CELLS) {
+        for (access, address) in accesses.iter().zip(region.cells) {
             let place = Place::Memory { address, size: access.memory_size().size() };
             terminals.push(blank(Operand::Memory, place, tracer.cell(address)));
         }
@@ -198,6 +214,7 @@ impl Subject {
         let flags_written = effects.writes & Locations::FLAGS;
         let mut subject = Self {
             form,
+            region,
             assignment: operands,
             inputs: having(effects.reads, instruction.rflags_read() | instruction.rflags_modified()),
             outputs: having(effects.writes, instruction.rflags_written()),
@@ -267,27 +284,27 @@ impl Subject {
         }
     }
 
-    /// The subject on random registers, and the registers that are left.
-    pub fn allocate(generator: &Generator, choice: Choice) -> Result<(Self, Pool)> {
-        let form = generator.form;
-        let mut subject = Self::describe(form, choice);
-        let fixed = subject.inputs.iter().chain(&subject.outputs).filter(|terminal| !terminal.free);
-        let mut taken: Locations = fixed.map(|terminal| terminal.at).collect();
-        if subject.is_x87() {
-            // The status word can only be read into AX.
-            taken |= Locations::register(Register::RAX);
-        }
-        let mut pool = Pool::new(generator.seed, form.code as u64, taken);
+    /// The registers that are not ours to choose.
+    pub fn fixed_registers(&self) -> Locations {
+        let fixed = self.inputs.iter().chain(&self.outputs).filter(|terminal| !terminal.free);
+        // The x87 status word can only be read into AX.
+        let status = self.is_x87().then(|| Locations::register(Register::RAX));
+        fixed.map(|terminal| terminal.at).chain(status).collect()
+    }
+
+    /// Gives every free operand a register from the pool.
+    pub fn allocate(&mut self, pool: &mut Pool) -> Result<()> {
         let mut operands: Vec<Operand> = Vec::new();
-        for terminal in subject.outputs.iter().chain(&subject.inputs).filter(|terminal| terminal.free) {
+        for terminal in self.outputs.iter().chain(&self.inputs).filter(|terminal| terminal.free) {
             if !operands.contains(&terminal.operand) {
                 operands.push(terminal.operand);
             }
         }
-        for operand in operands {
-            subject.reassign(operand, &mut pool)?;
-        }
-        Ok((subject, pool))
+        operands.into_iter().try_for_each(|operand| self.reassign(operand, pool))
+    }
+
+    pub fn uses_memory(&self) -> bool {
+        self.form.memory || self.input(Operand::Memory).or(self.output(Operand::Memory)).is_some()
     }
 
     pub fn writes_pair(&self) -> bool {

@@ -3,6 +3,7 @@
 use iced_x86::{InstructionInfoFactory, OpAccess};
 use rayon::prelude::*;
 
+use super::mix::{Mix, Part};
 use super::*;
 use crate::catalog;
 use crate::record::Strategy;
@@ -48,7 +49,8 @@ fn check_form(generator: Generator) -> anyhow::Result<()> {
     use anyhow::Context;
     if generator.refusal(Mode::Latency).is_none() {
         for path in generator.paths() {
-            for shape in [Shape::Proven, Shape::Lean, Shape::Control] {
+            let shapes = [Shape::Proven, Shape::Spaced(3), Shape::Control, Shape::Lean];
+            for &shape in &shapes[..if path.case == Some(Case::SAME_REGISTER) { 3 } else { 4 }] {
                 let chain = generator.chain(path, ValueSet::Ones, shape);
                 chain
                     .and_then(|chain| check_safe(&chain.program, generator.features))
@@ -57,10 +59,11 @@ fn check_form(generator: Generator) -> anyhow::Result<()> {
         }
     }
     if generator.refusal(Mode::Throughput).is_none() {
-        for &case in generator.cases() {
+        for case in generator.throughput_cases() {
             let mut least_in_series = f64::MAX;
             for arrangement in Arrangement::IN_ORDER {
-                for variant in [arrangement, arrangement.unrotated(), arrangement.with_cuts_doubled()] {
+                let layouts = generator.layouts(case).iter().map(|&layout| arrangement.laid_out(layout));
+                for variant in layouts.chain([arrangement.unrotated(), arrangement.with_cuts_doubled()]) {
                     let stream =
                         generator.stream(case, ValueSet::Ones, variant).with_context(|| format!("{variant:?}"))?;
                     check_safe(&stream.program, generator.features)?;
@@ -123,14 +126,14 @@ fn the_proof_refuses_a_loop_with_a_missing_or_an_extra_cycle() {
     use iced_x86::{Code, Instruction};
 
     use super::draft::{Draft, Role};
-    use super::subject::{Choice, Subject};
+    use super::proof::Claim::{OnlyWantedCycle, WantedCycle};
+    use super::subject::Choice;
     use crate::x86::Locations;
 
-    let verdict = |back: Option<Instruction>| {
+    let verdict = |back: Option<Instruction>, claim| {
         let generator = generator("Add_r64_rm64.reg");
-        let (subject, pool) =
-            Subject::allocate(&generator, Choice { case: None, values: ValueSet::Ones, lead: None }).unwrap();
-        let mut draft = Draft::new(&subject, pool, generator.features);
+        let choice = Choice { case: None, values: ValueSet::Ones, lead: None };
+        let (mut draft, _) = Draft::new(&[(generator.form, choice)], generator.features, 0).unwrap();
         let wanted = Role::Subject { from: Locations::register(RBX), to: Locations::register(RAX) };
         draft.steps = vec![(Instruction::with2(Code::Add_r64_rm64, RAX, RBX).unwrap(), wanted)];
         draft
@@ -138,12 +141,34 @@ fn the_proof_refuses_a_loop_with_a_missing_or_an_extra_cycle() {
             .push((Instruction::with2(Code::Mov_r64_rm64, RBX, RAX).unwrap(), Role::Partner(Charge::AtLeast(0))));
         draft.steps.extend(back.map(|cut| (cut, Role::Cut)));
         let effects = proof::decoded(&draft, &draft.program().unwrap()).unwrap();
-        proof::prove(&draft, &effects).map_err(|error| error.to_string())
+        proof::prove(&draft, &effects, claim).map_err(|error| error.to_string())
     };
     let cut = |register| Instruction::with2(Code::Mov_r64_rm64, register, RCX).ok();
-    assert_eq!(verdict(cut(RAX)), Ok(()));
-    assert!(verdict(None).unwrap_err().contains("unwanted"));
-    assert!(verdict(cut(RBX)).is_err());
+    assert_eq!(verdict(cut(RAX), OnlyWantedCycle), Ok(()));
+    assert!(verdict(None, OnlyWantedCycle).unwrap_err().contains("unwanted"));
+    assert!(verdict(cut(RBX), OnlyWantedCycle).is_err());
+    assert_eq!(verdict(None, WantedCycle), Ok(()));
+    assert!(verdict(cut(RBX), WantedCycle).unwrap_err().contains("lacks"));
+}
+
+#[test]
+fn the_forms_of_a_mix_are_woven_and_share_no_register_or_memory() {
+    let ids =
+        [("Mul_rm64.mem", 2), ("Add_rm32_r32.mem", 2), ("VEX_Vpaddd_xmm_xmm_xmmm128.mem", 4), ("Neg_rm64.reg", 4)];
+    let part =
+        |(id, copies)| Part { form: generator(id).form, case: None, values: ValueSet::Ones, copies: Some(copies) };
+    let (parts, features) = (ids.map(part).into(), Features::avx2());
+    let stream = Mix { parts, nops: 2, arrangement: Arrangement::UNCUT, features, seed: 0 }.stream().unwrap();
+    check_safe(&stream.program, features).unwrap();
+    let body = stream.program.body.instructions();
+    assert!(body.windows(2).all(|pair| pair[0].code() != pair[1].code()), "{}", listing(&stream.program));
+    let effects = crate::x86::trace(&body, &stream.program.start);
+    for (one, its) in body.iter().zip(&effects) {
+        let mut others = body.iter().zip(&effects).filter(|(other, _)| other.code() != one.code());
+        let written = its.writes - crate::x86::Locations::FLAGS;
+        assert!(others.all(|(_, theirs)| !written.meets(theirs.reads | theirs.writes)), "{}", listing(&stream.program));
+    }
+    assert_eq!((stream.subjects, body.len()), (12, 14));
 }
 
 #[test]

@@ -43,7 +43,7 @@ impl Args {
         let library = Library::read(&self.files, resolver, &|_| true)?;
         library.remarks.iter().for_each(warn);
         let cpu = library.only_cpu()?;
-        let model = Model::open(&resolver.llvm, llvm::cpu_name(cpu, self.mcpu.as_deref())?)?;
+        let model = Model::open(&resolver.llvm, llvm::cpu_name(cpu, self.mcpu.as_deref(), &resolver.llvm)?)?;
         if let Some(why) = model.why_no_classes() {
             warn(format_args!("findings are grouped by opcode, since only llvm-exegesis names classes and {why:#}"));
         }

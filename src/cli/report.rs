@@ -62,7 +62,8 @@ impl Args {
     }
 
     fn export(&self, library: &Library, resolver: &Resolver) -> Result<()> {
-        let (mc, cpu) = (resolver.llvm.mc()?, llvm::cpu_name(library.only_cpu()?, self.mcpu.as_deref())?);
+        let (mc, cpu) =
+            (resolver.llvm.mc()?, llvm::cpu_name(library.only_cpu()?, self.mcpu.as_deref(), &resolver.llvm)?);
         let mut measured: Vec<&Record> = library.records.iter().filter(|record| record.cycles.is_some()).collect();
         if [Mode::Latency, Mode::Throughput].iter().all(|&mode| measured.iter().any(|record| record.mode() == mode)) {
             warn("llvm-exegesis takes one mode a file, so this has the latencies; --mode throughput gives the rest");

@@ -10,6 +10,7 @@ use super::args::Measuring;
 use super::output::{Output, PLAIN};
 use super::{Exit, warn};
 use crate::bench::{Bench, Bracket, Job, Options, Tally, Watch};
+use crate::measure::NoPerf;
 use crate::record::{Quality, Record, Status};
 use crate::render::{self, Format};
 use crate::text::counted;
@@ -42,9 +43,12 @@ pub fn open_bench(options: Options) -> Result<Bench> {
     if let Some(why) = &bench.calibration.distrust {
         warn(format_args!("the clock cannot be trusted here: {why}. Nothing will be measured; use real hardware"));
     }
+    if let Some(NoPerf::Poor(why)) = &bench.calibration.no_perf {
+        warn(format_args!("timing by {}, as the cycle counter is not to be trusted: {why}", bench.calibration.clock));
+    }
     if let Some(jobs) = options.jobs.filter(|jobs| jobs.get() > bench.core_count()) {
         warn(format_args!(
-            "--jobs {jobs} is more than the {} here; using each once",
+            "--jobs {jobs} is more than the {} that this process may use; using each once",
             counted(bench.core_count(), "physical core")
         ));
     }

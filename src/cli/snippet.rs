@@ -48,7 +48,7 @@ impl Handling {
         const MOST_DUMPS: usize = 64;
         anyhow::ensure!(self.dump.len() <= MOST_DUMPS, "--dump can be given {MOST_DUMPS} times at most");
         for (name, event) in &self.event {
-            let pmu = Cores::detect(None)?.hybrid.map(|(_, pmu)| pmu);
+            let pmu = Cores::detect(None, false)?.pmu;
             counter::open(*event, pmu).with_context(|| format!("cannot count --event {name}"))?;
         }
         let assembler = resolver.assembler.clone();

@@ -1,10 +1,11 @@
 //! The code round the loop: into the test, out of it, and the two readings of the clock.
 
-use dynasmrt::{DynasmApi, dynasm};
-use iced_x86::CpuidFeature;
+use dynasmrt::{DynasmApi, DynasmLabelApi, dynasm};
+use iced_x86::{CpuidFeature, Register};
 use serde::{Deserialize, Serialize};
 
-use super::{Assembler, Bay, Frame};
+use super::{Assembler, Bay, Frame, Stamps};
+use crate::sys::counter::Reading;
 use crate::x86::{Start, layout};
 
 /// The addresses of one bay's variables.
@@ -22,7 +23,7 @@ impl Variables {
 
     /// The block as it is loaded. Starting values are appended to it.
     pub fn initial(start: &Start) -> Vec<u8> {
-        let mut block = vec![0; 64];
+        let mut block = vec![0; 192];
         block[Self::DEFAULT_MXCSR..][..4].copy_from_slice(&Start::DEFAULT_MXCSR.to_le_bytes());
         block[Self::STARTING_MXCSR..][..4].copy_from_slice(&start.mxcsr.to_le_bytes());
         block
@@ -53,10 +54,30 @@ impl Variables {
         self.0 + 48
     }
 
+    /// Room for the registers that a system call takes.
+    fn saved(self, position: usize) -> i32 {
+        self.0 + 64 + 8 * position as i32
+    }
+
+    pub fn counter(self) -> CounterVariables {
+        let readings = self.address() + 136;
+        CounterVariables { descriptor: self.address() + 128, readings: [readings, readings + Reading::BYTES as u64] }
+    }
+
     pub fn dump(self, number: usize) -> u64 {
         self.address() + 0x2000 + 64 * number as u64
     }
 }
+
+/// Where a loop finds the descriptor of its perf event, and leaves its two readings of it.
+#[derive(Clone, Copy, Debug)]
+pub struct CounterVariables {
+    pub descriptor: u64,
+    pub readings: [u64; 2],
+}
+
+/// `syscall; jmp r8`. It stands just below the loops, since system calls from those are refused.
+pub const SYSTEM_CALL: (u64, &[u8]) = (layout::CODE - 0x1000, &[0x0f, 0x05, 0x41, 0xff, 0xe0]);
 
 /// The sticky exception flags after a run. MXCSR and the x87 status word order them alike.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
@@ -112,9 +133,34 @@ pub fn enter(assembler: &mut Assembler, variables: Variables, frame: Frame) {
     }
 }
 
+/// Reads the perf event from inside the frame, so that it counts the loop and not its set-up.
+fn read_counter(assembler: &mut Assembler, variables: Variables, into: u64) {
+    dynasm!(assembler; .arch x64
+        ; mov eax, libc::SYS_read as i32
+        ; mov edi, [variables.counter().descriptor as i32]
+        ; mov esi, into as i32
+        ; mov edx, Reading::BYTES as i32
+        ; lea r8, [>back]
+        ; mov ecx, SYSTEM_CALL.0 as i32
+        ; jmp rcx
+        ; back:
+    );
+}
+
 /// Changes no register and no flag.
 pub fn start_clock(assembler: &mut Assembler, variables: Variables, frame: Frame) {
-    if frame.stamps {
+    if frame.stamps == Stamps::Counter {
+        use Register::{R8, R11, RAX, RCX, RDI, RDX, RSI};
+        let taken = [RAX, RCX, RDX, RSI, RDI, R8, R11].map(|register| register.number() as u8);
+        for (position, number) in taken.into_iter().enumerate() {
+            dynasm!(assembler; .arch x64; mov [variables.saved(position)], Rq(number));
+        }
+        dynasm!(assembler; .arch x64; lfence);
+        read_counter(assembler, variables, variables.counter().readings[0]);
+        for (position, number) in taken.into_iter().enumerate() {
+            dynasm!(assembler; .arch x64; mov Rq(number), [variables.saved(position)]);
+        }
+    } else {
         dynasm!(assembler; .arch x64
             ; mov [variables.spill(0)], rax
             ; mov [variables.spill(2)], rdx
@@ -132,7 +178,9 @@ pub fn start_clock(assembler: &mut Assembler, variables: Variables, frame: Frame
 /// Stops the clock, and undoes whatever the body did to the stack, the flags and the FPU.
 pub fn leave(assembler: &mut Assembler, variables: Variables, frame: Frame) {
     dynasm!(assembler; .arch x64; lfence);
-    if frame.stamps {
+    if frame.stamps == Stamps::Counter {
+        read_counter(assembler, variables, variables.counter().readings[1]);
+    } else {
         dynasm!(assembler; .arch x64
             ; rdtsc
             ; shl rdx, 32

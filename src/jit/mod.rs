@@ -26,47 +26,86 @@ use serde::{Deserialize, Serialize};
 
 use self::countdown::Countdown;
 use self::frame::Variables;
-use crate::x86::{Code, Features, Fill, Program, layout};
+use crate::x86::{Code, Features, Fill, Locations, Program, layout, trace};
 
-pub use frame::FloatFlags;
+pub use frame::{CounterVariables, FloatFlags, SYSTEM_CALL};
 
 type Assembler = VecAssembler<X64Relocation>;
 
 /// Some hundreds of bytes hide the loop's own cost and fit every micro-op cache.
 const BODY_BYTES: usize = 600;
+const BREAKPOINT: u8 = 0xcc;
 /// How far a pointer may move before the loop takes it back.
 const POINTER_RANGE: usize = 1000;
 
-/// The loops that a worker holds at one time.
+/// The fences after a burst. They idle the core for 100 to 300 cycles, and need no register or flag.
+const REST_FENCES: usize = 28;
+
+/// The places in which a worker holds loops.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub enum Bay {
     Ruler,
     Canary,
+    /// The window canary, and one whose gap should be too wide to span.
+    Window,
+    WiderWindow,
     /// A chain of one-cycle instructions.
     Unit,
     /// The ruler beside 256-bit vector work, and beside 512-bit.
     YmmRuler,
     ZmmRuler,
     Subject,
+    /// The subject at another length, for a figure that is the difference of two loops.
+    Twin,
 }
 
 impl Bay {
-    pub const COUNT: usize = 6;
-    /// Room for all. The subject comes last, and may be the largest snippet with its set-up section.
-    pub const CODE_BYTES: u64 = 3 << 20;
+    pub const COUNT: usize = 9;
+    /// Room for the largest snippet with its set-up section.
+    const SUBJECT_BYTES: u64 = 3 << 20;
+    const YARDSTICK_BYTES: u64 = 0x2000;
+    pub const CODE_BYTES: u64 = Self::Subject as u64 * Self::YARDSTICK_BYTES + 2 * Self::SUBJECT_BYTES;
 
     pub fn code_address(self) -> u64 {
-        layout::CODE + self as u64 * 0x2000
+        match self {
+            Self::Twin => Self::Subject.code_address() + Self::SUBJECT_BYTES,
+            _ => layout::CODE + self as u64 * Self::YARDSTICK_BYTES,
+        }
     }
+
+    /// Where in its page the loop starts. The yardsticks keep out of the subject's cache sets.
+    fn offset(self) -> usize {
+        match self {
+            Self::Subject | Self::Twin => 0,
+            Self::Ruler => 0x680,
+            Self::Canary => 0x800,
+            Self::Window | Self::WiderWindow => 0xa00,
+            Self::Unit | Self::YmmRuler | Self::ZmmRuler => 0xe00,
+        }
+    }
+}
+
+/// What a loop reads before and after its trips.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Stamps {
+    Ticks,
+    Counter,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Pace {
+    Steady,
+    /// Each trip runs to its end, and the core then rests.
+    Bursts,
 }
 
 #[derive(Clone, Copy, Debug)]
 pub struct Frame<'a> {
     pub bay: Bay,
     pub features: Features,
-    /// Whether the function reads the time-stamp counter. If not, its caller reads some other.
-    pub stamps: bool,
+    pub stamps: Stamps,
     pub copies: usize,
+    pub pace: Pace,
     /// Registers to store when the loop ends.
     pub dumps: &'a [Register],
 }
@@ -91,13 +130,19 @@ pub const FRAME_BYTES: u64 = Variables::BYTES * Bay::COUNT as u64;
 
 /// How many copies of the body make a good loop.
 pub fn most_copies(program: &Program) -> usize {
+    BODY_BYTES.div_ceil(program.body.bytes.len().max(1)).min(copies_in_range(program))
+}
+
+/// How many copies of the body one trip can have before a pointer leaves its memory.
+pub fn copies_in_range(program: &Program) -> usize {
     let by_pointers = program.strides.iter().map(|stride| POINTER_RANGE / stride.bytes.unsigned_abs().max(1) as usize);
-    by_pointers.fold(BODY_BYTES.div_ceil(program.body.bytes.len().max(1)), usize::min).max(1)
+    by_pointers.min().unwrap_or(usize::MAX).max(1)
 }
 
 /// No loop made of `program` is longer than this.
 pub fn largest_image(program: &Program) -> u64 {
-    const FRAME: usize = 2048;
+    // It has room for the copies of a burst.
+    const FRAME: usize = 8192;
     (program.body.bytes.len() * most_copies(program) + program.setup.bytes.len() + FRAME) as u64
 }
 
@@ -118,14 +163,24 @@ fn place(assembler: &mut Assembler, base: u64, code: &Code) -> Result<()> {
     Ok(())
 }
 
+fn rest(assembler: &mut Assembler, program: &Program) {
+    // Stores outlast `lfence`, and those of a short burst would all drain unseen.
+    if trace(&program.body.instructions(), &program.start).iter().any(|step| step.writes.meets(Locations::MEMORY)) {
+        dynasm!(assembler; .arch x64; mfence);
+    }
+    (0..REST_FENCES).for_each(|_| dynasm!(assembler; .arch x64; lfence));
+}
+
 pub fn compile(program: &Program, frame: Frame) -> Result<Image> {
     let sandbox = program.sandbox.as_ref();
-    let address = sandbox.and_then(|sandbox| sandbox.address).unwrap_or(frame.bay.code_address());
+    let wished = sandbox.and_then(|sandbox| sandbox.address).filter(|_| frame.bay == Bay::Subject);
+    let address = wished.unwrap_or(frame.bay.code_address());
     let variables = Variables::of(frame.bay);
     let countdown = Countdown::choose(program);
     let mut assembler = Assembler::new(address as usize);
     let (top, mut data) = (assembler.new_dynamic_label(), Variables::initial(&program.start));
 
+    assembler.extend(std::iter::repeat_n(BREAKPOINT, frame.bay.offset()));
     dynasm!(assembler; .arch x64; =>top);
     for _ in 0..frame.copies {
         place(&mut assembler, address, &program.body)?;
@@ -133,6 +188,9 @@ pub fn compile(program: &Program, frame: Frame) -> Result<Image> {
     for stride in &program.strides {
         let (pointer, distance) = (stride.pointer.number() as u8, -stride.bytes * frame.copies as i32);
         dynasm!(assembler; .arch x64; lea Rq(pointer), [Rq(pointer) + distance]);
+    }
+    if frame.pace == Pace::Bursts {
+        rest(&mut assembler, program);
     }
     // A dump is of one pass, and must see the registers as the body left them.
     if frame.dumps.is_empty() {
@@ -185,6 +243,10 @@ pub fn float_flags_address(bay: Bay) -> u64 {
     Variables::of(bay).float_flags() as u64
 }
 
+pub fn counter_variables(bay: Bay) -> CounterVariables {
+    Variables::of(bay).counter()
+}
+
 /// Where the subject's loop leaves the dumped register of this number: 64 bytes.
 pub fn dump_address(number: usize) -> u64 {
     Variables::of(Bay::Subject).dump(number)
@@ -199,7 +261,14 @@ mod tests {
 
     fn loop_end(body: &str) -> Vec<Mnemonic> {
         let program = Program::new(hex::decode(body).unwrap(), Start::default());
-        let frame = Frame { bay: Bay::Subject, features: Features::plain(), stamps: true, copies: 1, dumps: &[] };
+        let frame = Frame {
+            bay: Bay::Subject,
+            features: Features::plain(),
+            stamps: Stamps::Ticks,
+            pace: Pace::Steady,
+            copies: 1,
+            dumps: &[],
+        };
         let image = compile(&program, frame).unwrap();
         let after = decode(&image.code[body.len() / 2..], 0);
         after.iter().map(|found| found.mnemonic()).take_while(|&found| found != Mnemonic::Lfence).collect()
@@ -220,8 +289,14 @@ mod tests {
         for register in [Register::RAX, Register::XMM3, Register::ST0] {
             start.set(register, Value::ONES);
         }
-        let frame =
-            Frame { bay: Bay::Subject, features: Features::plain(), stamps: true, copies: 3, dumps: &[Register::XMM3] };
+        let frame = Frame {
+            bay: Bay::Subject,
+            features: Features::plain(),
+            stamps: Stamps::Ticks,
+            pace: Pace::Steady,
+            copies: 3,
+            dumps: &[Register::XMM3],
+        };
         let image = compile(&Program::new(vec![0x90], start), frame).unwrap();
         for instruction in decode(&image.code, image.address) {
             assert!(instruction.code() != Op::INVALID && Features::plain().runs(instruction.code()));

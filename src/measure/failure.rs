@@ -23,6 +23,14 @@ impl From<anyhow::Error> for Failure {
 }
 
 impl Failure {
+    /// Not one reading of a loop was whole.
+    pub fn counter_taken() -> Self {
+        Self::Code(Fault {
+            what: "another profiler held the PMU throughout; `--clock tsc` needs none".into(),
+            at: None,
+        })
+    }
+
     /// For code of our own that must not fail.
     pub fn fatal(self) -> anyhow::Error {
         match self {

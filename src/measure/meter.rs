@@ -1,52 +1,51 @@
-//! Measures programs on one CPU.
+//! One lane's way to the machine: a core with the yardsticks loaded, on which rounds are run.
+
+use std::time::Duration;
 
 use anyhow::Result;
-use iced_x86::Register;
 
 use super::Hooks;
-use super::clock::{Calibration, Station};
-use super::failure::{Failure, Fault};
-use super::sampler::{Core, Span, Timing, trip_time};
+use super::calibration::Calibration;
+use super::failure::Failure;
+use super::machine::{Core, Gauge, Readings, Run};
+use super::round::{Judges, Round, Schedule, Span};
 use super::stats::Sorted;
-use super::worker::{Gauge, Order, Run};
-use crate::jit::{self, Bay, Frame, Image};
-use crate::sys::counter::Event;
+use super::survey::{Scale, Survey};
+use super::window::Window;
+use super::yardsticks::{Yardstick, wide_ruler};
+use crate::jit::{Bay, FloatFlags, Frame, Pace};
+use crate::record::Clock;
 use crate::sys::topology::CpuId;
-use crate::x86::{Program, Sandbox};
+use crate::x86::Program;
 
-/// Generated code shares one worker, which is replaced when it dies. A user's code gets its own.
+/// A batch teaches the gate only if this many of its rounds had their whole window.
+const ROUNDS_TO_LEARN_FROM: usize = 4;
+
+/// Generated code shares one core, which is replaced when it dies. A user's code gets a meter of its own.
 pub struct Meter<'a> {
     pub calibration: &'a Calibration,
+    pub(super) hooks: Option<&'a dyn Hooks>,
     cpu: CpuId,
-    hooks: Option<&'a dyn Hooks>,
-    shared: Option<Station>,
-}
-
-/// A program loaded in a worker.
-pub struct Loaded<'a> {
-    calibration: &'a Calibration,
-    hooks: Option<&'a dyn Hooks>,
-    program: &'a Program,
-    station: Station,
-    image: Option<Image>,
-    span: Span,
-}
-
-fn furnish(station: &mut Station, program: &Program, sandbox: &Sandbox) {
-    let blocks = sandbox.blocks.iter().cloned().map(Order::Map);
-    let sections = sandbox.sections.iter().cloned().map(Order::MapCode);
-    let start = sandbox.address.unwrap_or(Bay::Subject.code_address());
-    let code = start..start + jit::largest_image(program);
-    let rest = [
-        sandbox.address.map(|_| Order::ReserveCode(code.clone())),
-        (!sandbox.allow_syscalls).then_some(Order::Confine(code)),
-    ];
-    blocks.chain(sections).chain(rest.into_iter().flatten()).for_each(|order| station.worker.queue(order));
+    guest: Option<&'a Program>,
+    core: Option<Box<dyn Core>>,
+    /// The window and the checks that the core holds.
+    window: Option<Window>,
+    checks: Vec<Yardstick>,
+    /// The clock's units in a cycle, as last seen. The yardsticks are sized by it.
+    cycle: f64,
+    /// Raised since they were last taken.
+    pub(super) float_flags: FloatFlags,
 }
 
 impl<'a> Meter<'a> {
     pub fn new(calibration: &'a Calibration, cpu: CpuId, hooks: Option<&'a dyn Hooks>) -> Self {
-        Self { calibration, cpu, hooks, shared: None }
+        let (cycle, float_flags) = (calibration.scale.cycle, FloatFlags::default());
+        Self { calibration, hooks, cpu, guest: None, core: None, window: None, checks: Vec::new(), cycle, float_flags }
+    }
+
+    /// A meter on the same CPU whose core is furnished for a user's program.
+    pub(super) fn for_guest(&self, program: &'a Program) -> Self {
+        Self { guest: Some(program), cycle: self.cycle, ..Self::new(self.calibration, self.cpu, self.hooks) }
     }
 
     pub fn cpu(&self) -> CpuId {
@@ -55,140 +54,110 @@ impl<'a> Meter<'a> {
 
     pub fn move_to(&mut self, cpu: CpuId) -> Result<()> {
         self.cpu = cpu;
-        self.shared.iter().try_for_each(|station| station.worker.move_to(cpu))
+        self.core.iter_mut().try_for_each(|core| core.move_to(cpu))
     }
 
-    fn shared_station(&mut self) -> Result<Station> {
-        self.shared.take().map_or_else(|| self.calibration.station(self.cpu), Ok)
+    pub(super) fn age(&self) -> Duration {
+        self.core.as_ref().map_or(Duration::ZERO, |core| core.age())
     }
 
-    /// Readies a worker for `program`.
-    pub fn load<'p>(&mut self, program: &'p Program) -> Result<Loaded<'p>>
-    where
-        'a: 'p,
-    {
-        let mut station = match &program.sandbox {
-            Some(_) => self.calibration.station(self.cpu)?,
-            None => self.shared_station()?,
-        };
-        program.sandbox.iter().for_each(|sandbox| furnish(&mut station, program, sandbox));
-        let span = Span { bay: Bay::Subject, copies: 1, trips: 1 };
-        Ok(Loaded { calibration: self.calibration, hooks: self.hooks, program, station, image: None, span })
-    }
-
-    pub fn time(&mut self, program: &Program) -> Result<Timing, Failure> {
-        let mut loaded = self.load(program)?;
-        let timing = loaded.time()?;
-        if program.sandbox.is_none() {
-            self.shared = Some(loaded.station);
+    /// Does something on the core, which is made if there is none and dropped if that fails.
+    fn on_core<T>(&mut self, work: impl FnOnce(&mut Survey) -> Result<T, Failure>) -> Result<T, Failure> {
+        let is_new = self.core.is_none();
+        let mut core = self.core.take().map_or_else(|| self.calibration.core(self.cpu, self.guest), Ok)?;
+        let mut survey =
+            Survey { core: &mut *core, clock: self.calibration.clock, features: self.calibration.features };
+        if is_new {
+            (self.window, self.checks) = (None, Vec::new());
+            [Yardstick::Ruler, Yardstick::Canary]
+                .into_iter()
+                .try_for_each(|yardstick| survey.load_yardstick(yardstick))?;
         }
-        Ok(timing)
+        let done = work(&mut survey)?;
+        self.core = Some(core);
+        Ok(done)
+    }
+
+    /// How a loop is framed for this run's clock.
+    pub(super) fn frame(&self, bay: Bay, copies: usize) -> Frame<'static> {
+        let (features, stamps) = (self.calibration.features, self.calibration.clock.gauge().stamps());
+        Frame { bay, features, stamps, copies, pace: Pace::Steady, dumps: &[] }
+    }
+
+    pub(super) fn install(&mut self, program: &Program, frame: Frame) -> Result<(), Failure> {
+        self.on_core(|survey| survey.core.load(program, frame))
+    }
+
+    pub(super) fn read(&mut self, address: u64, length: usize) -> Result<Vec<u8>, Failure> {
+        self.on_core(|survey| survey.core.read(address, length))
+    }
+
+    pub(super) fn run_in(&mut self, gauge: Gauge, runs: Vec<Run>) -> Result<Readings, Failure> {
+        let readings = self.on_core(|survey| survey.core.time(gauge, runs))?;
+        self.float_flags = self.float_flags.with(readings.float_flags);
+        Ok(readings)
+    }
+
+    /// In the clock's units. What the counter missed is NaN.
+    pub(super) fn run<const N: usize>(&mut self, runs: [Run; N]) -> Result<[f64; N], Failure> {
+        let counts = self.run_in(self.calibration.clock.gauge(), runs.into())?.counts;
+        Ok(std::array::from_fn(|number| counts[number].map_or(f64::NAN, |count| count as f64)))
+    }
+
+    /// For a subject whose widest operand has this many bytes.
+    fn judges(&mut self, operand_bytes: usize) -> Result<Judges, Failure> {
+        let calibration = self.calibration;
+        let Scale { tuning, ruler_cycles, .. } = calibration.scale;
+        let wide = wide_ruler(operand_bytes, calibration.features).map(|yardstick| (yardstick, ruler_cycles));
+        let checks =
+            Vec::from_iter(wide.into_iter().chain(calibration.may_change_core.then_some((Yardstick::Unit, 1.0))));
+        self.on_core(|_| Ok(()))?;
+        for &(check, _) in &checks {
+            if !self.checks.contains(&check) {
+                self.on_core(|survey| survey.load_yardstick(check))?;
+                self.checks.push(check);
+            }
+        }
+        let window = calibration.gate.window();
+        if let Some(window) = window.filter(|_| window != self.window) {
+            self.install(&window.program(), self.frame(Bay::Window, 1))?;
+            self.install(&window.wider().program(), self.frame(Bay::WiderWindow, 1))?;
+        }
+        self.window = window;
+        let (counts_cycles, agreement) = (calibration.clock == Clock::Perf, 1.5 * tuning.noise);
+        Ok(Judges { sample_cycles: tuning.sample / self.cycle, ruler_cycles, counts_cycles, agreement, window, checks })
+    }
+
+    /// Runs `count` rounds in one go, and lets the gate learn from them.
+    pub(super) fn rounds(
+        &mut self,
+        span: Span,
+        operand_bytes: usize,
+        count: usize,
+        lead_in: bool,
+    ) -> Result<Vec<Round>, Failure> {
+        let (judges, gate) = (self.judges(operand_bytes)?, &self.calibration.gate);
+        let schedule = Schedule::new(&judges, span, count, lead_in);
+        let batch = schedule.read(&self.run_in(self.calibration.clock.gauge(), schedule.runs())?);
+        let steady = || batch.rounds.iter().filter(|round| round.is_steady);
+        self.cycle = Sorted::new(steady().map(|round| round.cycle)).map_or(self.cycle, |cycles| cycles.median());
+        let canaries = Sorted::new(steady().filter(|round| round.has_window).map(|round| round.canary));
+        if let Some(canaries) = canaries.filter(|seen| seen.count() >= ROUNDS_TO_LEARN_FROM) {
+            gate.observe(canaries.median());
+        }
+        if let Some(window) = judges.window.filter(|_| batch.saw_wider_window) {
+            let scale = Scale { cycle: self.cycle, ..self.calibration.scale };
+            self.on_core(|survey| survey.climb(window, scale))?.into_iter().for_each(|wider| gate.widen(wider));
+            self.window = None;
+        }
+        Ok(batch.rounds)
     }
 
     /// The share of a few rounds in which the core is quiet, right now.
-    pub fn quiet_share(&mut self, rounds: usize) -> Result<f64> {
-        let mut station = self.shared_station()?;
-        let seen = self
-            .calibration
-            .sampler(None, 0)
-            .rounds(&mut station, self.calibration.ruler.span, rounds, false)
-            .map_err(Failure::fatal)?;
-        self.shared = Some(station);
+    pub fn quiet_share(&mut self, count: usize) -> Result<f64> {
+        let [short, long] = [1, 8].map(|trips| Run { bay: Bay::Ruler, trips });
+        let rounds = self.rounds(Span { short, long, passes: 1.0 }, 0, count, false).map_err(Failure::fatal)?;
         let limit = self.calibration.gate.limit();
-        Ok(seen.iter().filter(|round| round.is_quiet(limit)).count() as f64 / rounds as f64)
-    }
-}
-
-impl Loaded<'_> {
-    fn compile(&mut self, copies: usize, dumps: &[Register]) -> Result<(), Failure> {
-        let image = jit::compile(self.program, Frame { dumps, ..self.calibration.frame(Bay::Subject, copies) });
-        let image = image.map_err(|error| Failure::Code(Fault { what: format!("{error:#}"), at: None }))?;
-        self.station.worker.queue(Order::Load(Bay::Subject, image.clone()));
-        (self.image, self.span.copies) = (Some(image), copies);
-        Ok(())
-    }
-
-    /// Points a fault at the program's own code, rather than at a copy of it.
-    fn located<T>(&self, result: Result<T, Failure>) -> Result<T, Failure> {
-        result.map_err(|failure| match (failure, &self.image) {
-            (Failure::Code(fault), Some(image)) => {
-                Failure::Code(Fault { at: fault.at.map(|at| image.origin_of(self.program, at)), ..fault })
-            }
-            (failure, _) => failure,
-        })
-    }
-
-    /// Runs one pass, and gives each of `registers` as 64 bytes.
-    pub fn single_pass(&mut self, registers: &[Register]) -> Result<Vec<Vec<u8>>, Failure> {
-        self.compile(1, registers)?;
-        let ran = self.station.time(vec![Run { bay: Bay::Subject, trips: 1 }]);
-        self.located(ran)?;
-        (0..registers.len()).map(|number| self.read(jit::dump_address(number), 64)).collect()
-    }
-
-    /// Empty if the memory is not mapped.
-    pub fn read(&mut self, address: u64, length: usize) -> Result<Vec<u8>, Failure> {
-        Ok(self.station.worker.ask(Order::Read { address, length })?.bytes)
-    }
-
-    pub fn time(&mut self) -> Result<Timing, Failure> {
-        self.station.begin_subject();
-        let timing = self.size_and_sample();
-        Ok(Timing { float_flags: self.station.float_flags, ..self.located(timing)? })
-    }
-
-    fn size_and_sample(&mut self) -> Result<Timing, Failure> {
-        let tuning = self.calibration.tuning();
-        let most = jit::most_copies(self.program);
-        let fitting = |per_pass: f64| ((4.0 * tuning.sample / per_pass).ceil() as usize).clamp(1, most);
-        let (mut copies, mut per_trip) = (most, None);
-        // A user's pass may take any time at all, so one is tried before hundreds are.
-        if self.program.sandbox.is_some() {
-            self.compile(1, &[])?;
-            let mut run =
-                |trips| self.station.time(vec![Run { bay: Bay::Subject, trips }]).map(|counts| counts[0] as f64);
-            let mut pass = run(1)?.min(run(1)?);
-            if pass > 100.0 * tuning.sample && !self.program.setup.bytes.is_empty() {
-                // A perf event counts the set-up section too, until a difference cancels it.
-                let second = run(2)?.min(run(2)?) - pass;
-                pass = if second > pass / 10.0 { second } else { 0.0 };
-            }
-            if pass > 100.0 * tuning.sample {
-                (copies, per_trip) = (1, Some(pass));
-            }
-        }
-        let per_trip = loop {
-            self.compile(copies, &[])?;
-            let per_trip = per_trip.map_or_else(|| trip_time(&mut self.station, Bay::Subject, tuning), Ok)?;
-            match fitting(per_trip / copies as f64) {
-                fewer if fewer * 2 <= copies => copies = fewer,
-                _ => break per_trip,
-            }
-        };
-        let mut sampler = self.calibration.sampler(self.hooks, self.program.widest_operand());
-        if let instructions @ 1.. = self.calibration.settings.min_instructions {
-            let per_instruction = per_trip / (copies * self.program.body.instructions().len()) as f64;
-            sampler.tuning.sample = tuning.sample.max(per_instruction * instructions as f64);
-        }
-        self.span = Span::sized(Bay::Subject, copies, per_trip, sampler.tuning);
-        sampler.sample(&mut self.station, &mut self.span, per_trip)
-    }
-
-    fn per_pass(&mut self, gauge: Gauge, span: Span, rounds: usize) -> Result<f64, Failure> {
-        let answer = self.station.worker.ask(Order::Time(gauge, (0..rounds).flat_map(|_| span.runs()).collect()));
-        let counts = self.located(answer)?.counts;
-        Ok(Sorted::new(counts.chunks_exact(2).map(|pair| span.per_pass(pair)))
-            .map_or(0.0, |passes| passes.median().max(0.0)))
-    }
-
-    /// How often an event happens in one pass. The program must have been timed.
-    pub fn count(&mut self, event: Event) -> Result<f64, Failure> {
-        self.per_pass(Gauge::Event(event), self.span, if self.span.trips == 1 { 3 } else { 31 })
-    }
-
-    /// The length of a cycle at the present frequency.
-    pub fn nanoseconds_per_cycle(&mut self) -> Result<f64, Failure> {
-        let ruler = self.calibration.ruler;
-        Ok(self.per_pass(Gauge::Nanoseconds, Span { trips: ruler.span.trips * 4, ..ruler.span }, 7)? / ruler.cycles)
+        Ok(rounds.iter().filter(|round| round.is_quiet(limit)).count() as f64 / count as f64)
     }
 }

@@ -1,18 +1,37 @@
 //! Clocks, the sampler and the worker. Nothing here knows what a form is.
 
+mod burst;
+mod calibration;
 mod clock;
 mod failure;
 mod gate;
+mod loaded;
+mod machine;
 mod meter;
+mod round;
 mod sampler;
+mod server;
 mod stats;
+mod subject;
+mod survey;
+mod window;
 mod worker;
 mod yardsticks;
 
-pub use clock::{Calibration, Settings};
+#[cfg(test)]
+pub mod simulated;
+#[cfg(test)]
+mod tests;
+
+pub use calibration::{Calibration, NoPerf};
+pub use clock::Settings;
 pub use failure::{Failure, Fault};
-pub use meter::{Loaded, Meter};
-pub use sampler::Timing;
+pub use gate::Epoch;
+pub use loaded::Loaded;
+pub use machine::Machine;
+pub use meter::Meter;
+pub use sampler::{Throttle, Timing};
+pub use worker::Hardware;
 
 /// Code to run round each sample, outside the timed window.
 ///

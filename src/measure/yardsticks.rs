@@ -2,8 +2,8 @@
 
 use iced_x86::{CpuidFeature, Register};
 
+use super::machine::Run;
 use crate::jit::Bay;
-use crate::sys::cpuid::{Identity, Vendor};
 use crate::x86::{Element, Features, Program, Start, Value};
 
 /// `imul rax, rbx`, which a busy sibling thread slows far less than it slows a chain of `add`.
@@ -15,23 +15,58 @@ const NOP: &[u8] = &[0x90];
 const YMM_WORK: &[u8] = &[0xc5, 0xf4, 0x59, 0xc1];
 const ZMM_WORK: &[u8] = &[0x62, 0xf1, 0x74, 0x48, 0x59, 0xc1];
 
-/// The loop that a bay holds.
-pub fn program(bay: Bay) -> Program {
-    let mut start = Start::default();
-    start.set(Register::RAX, Value::integer(1));
-    start.set(Register::RBX, Value::integer(1));
-    let mut beside_ruler = |work: &[u8], source| {
-        start.set(source, Value::splat(Element::Single, 1.0));
-        [MULTIPLY, work].concat()
-    };
-    let body = match bay {
-        Bay::Ruler => MULTIPLY.into(),
-        Bay::Canary => NOP.into(),
-        Bay::YmmRuler => beside_ruler(YMM_WORK, Register::YMM1),
-        Bay::ZmmRuler => beside_ruler(ZMM_WORK, Register::ZMM1),
-        Bay::Unit | Bay::Subject => ADD.into(),
-    };
-    Program::new(body, start)
+/// One instruction, or two, repeated.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Yardstick {
+    Ruler,
+    Canary,
+    Unit,
+    YmmRuler,
+    ZmmRuler,
+}
+
+impl Yardstick {
+    pub fn bay(self) -> Bay {
+        match self {
+            Self::Ruler => Bay::Ruler,
+            Self::Canary => Bay::Canary,
+            Self::Unit => Bay::Unit,
+            Self::YmmRuler => Bay::YmmRuler,
+            Self::ZmmRuler => Bay::ZmmRuler,
+        }
+    }
+
+    /// A chain hides the loop's own cost however short it is, and NOPs do not.
+    pub fn copies(self) -> usize {
+        if self == Self::Canary { 240 } else { 32 }
+    }
+
+    /// A run of about this many passes.
+    pub fn run(self, passes: f64) -> Run {
+        Run { bay: self.bay(), trips: (passes / self.copies() as f64).ceil().max(1.0) as u64 }
+    }
+
+    pub fn passes(self, run: Run) -> f64 {
+        run.trips as f64 * self.copies() as f64
+    }
+
+    pub fn program(self) -> Program {
+        let mut start = Start::default();
+        start.set(Register::RAX, Value::integer(1));
+        start.set(Register::RBX, Value::integer(1));
+        let mut beside_ruler = |work: &[u8], source| {
+            start.set(source, Value::splat(Element::Single, 1.0));
+            [MULTIPLY, work].concat()
+        };
+        let body = match self {
+            Self::Ruler => MULTIPLY.into(),
+            Self::Canary => NOP.into(),
+            Self::Unit => ADD.into(),
+            Self::YmmRuler => beside_ruler(YMM_WORK, Register::YMM1),
+            Self::ZmmRuler => beside_ruler(ZMM_WORK, Register::ZMM1),
+        };
+        Program::new(body, start)
+    }
 }
 
 /// The ruler that shows whether code with operands of this many bytes is being throttled.
@@ -41,18 +76,10 @@ pub fn program(bay: Bay) -> Program {
 /// instructions is not slowed, so neither the plain ruler nor the canary sees it, and a whole batch
 /// of samples can agree that `vpaddd` takes 4.5 cycles. A fixed warm-up lost to this: the change to
 /// a narrower width comes only 0.6 ms after the last wider instruction.
-pub fn wide_ruler(operand_bytes: usize, features: Features) -> Option<Bay> {
+pub fn wide_ruler(operand_bytes: usize, features: Features) -> Option<Yardstick> {
     match operand_bytes {
-        64 if features.has(CpuidFeature::AVX512F) => Some(Bay::ZmmRuler),
-        32 if features.has(CpuidFeature::AVX) => Some(Bay::YmmRuler),
+        64 if features.has(CpuidFeature::AVX512F) => Some(Yardstick::ZmmRuler),
+        32 if features.has(CpuidFeature::AVX) => Some(Yardstick::YmmRuler),
         _ => None,
     }
-}
-
-/// Whether this model of CPU can have small cores, on which a multiply takes longer. A hypervisor,
-/// WSL's among them, hides which kind a virtual CPU is on, and moves it between them.
-pub fn may_be_hybrid(cpu: &Identity) -> bool {
-    /// Alder, Raptor, Meteor, Lunar, Arrow and Panther Lake.
-    const MODELS: [u32; 12] = [0x97, 0x9a, 0xb7, 0xba, 0xbf, 0xaa, 0xac, 0xbd, 0xb5, 0xc5, 0xc6, 0xcc];
-    cpu.vendor == Vendor::Intel && cpu.family == 6 && MODELS.contains(&cpu.model)
 }

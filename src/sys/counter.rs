@@ -1,7 +1,7 @@
 //! Perf events that count this thread in user mode.
 
 use std::fs;
-use std::io::{self, ErrorKind};
+use std::io;
 
 use perf_event::Builder;
 use serde::{Deserialize, Serialize};
@@ -83,14 +83,20 @@ pub struct Reading {
     pub running: u64,
 }
 
-pub trait Counter {
-    fn reading(&mut self) -> io::Result<Reading>;
-}
+impl Reading {
+    /// What `read(2)` writes for a counter from [`open`].
+    pub const BYTES: usize = 24;
 
-impl Counter for perf_event::Counter {
-    fn reading(&mut self) -> io::Result<Reading> {
-        let read = self.read_count_and_time()?;
-        Ok(Reading { count: read.count, enabled: read.time_enabled, running: read.time_running })
+    pub fn from_bytes(bytes: &[u8]) -> Self {
+        let word = |number: usize| bytes[8 * number..].first_chunk().map_or(0, |word| u64::from_le_bytes(*word));
+        Self { count: word(0), enabled: word(1), running: word(2) }
+    }
+
+    /// How far the counter has moved, provided that it counted throughout. A pinned counter that
+    /// loses its place on the PMU reads as end of file, which leaves a reading of zeros.
+    pub fn since(self, before: Self) -> Option<u64> {
+        let (enabled, running) = (self.enabled.checked_sub(before.enabled)?, self.running.checked_sub(before.running)?);
+        (before.enabled > 0 && enabled == running).then(|| self.count.saturating_sub(before.count))
     }
 }
 
@@ -98,11 +104,10 @@ impl Counter for perf_event::Counter {
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub enum CounterError {
     NoPmu,
+    NoSuchEvent,
     /// With the value of `kernel.perf_event_paranoid`.
     Paranoid(i32),
     Forbidden,
-    Multiplexed,
-    Silent,
     Other(String),
 }
 
@@ -110,6 +115,7 @@ impl std::fmt::Display for CounterError {
     fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
         match self {
             Self::NoPmu => f.write_str("there is no PMU that counts it, as in most virtual machines"),
+            Self::NoSuchEvent => f.write_str("this CPU's PMU has no such event; `perf list` shows those that it has"),
             Self::Paranoid(level) => {
                 write!(f, "perf_event_paranoid is {level}; `sysctl kernel.perf_event_paranoid=2` allows it")
             }
@@ -117,8 +123,6 @@ impl std::fmt::Display for CounterError {
                 "perf_event_open is forbidden here, by a container or security policy \
                  rather than by perf_event_paranoid",
             ),
-            Self::Multiplexed => f.write_str("the counter is multiplexed: another profiler holds the PMU"),
-            Self::Silent => f.write_str("the counter opens but does not count; the PMU is not real"),
             Self::Other(cause) => f.write_str(cause),
         }
     }
@@ -126,10 +130,13 @@ impl std::fmt::Display for CounterError {
 
 impl std::error::Error for CounterError {}
 
-fn refusal(error: &io::Error, paranoid: Option<i32>) -> CounterError {
+/// `has_pmu` is whether the kernel has a PMU for the cores at all.
+fn refusal(error: &io::Error, paranoid: Option<i32>, has_pmu: bool) -> CounterError {
     match (error.raw_os_error(), paranoid) {
+        (Some(libc::ENOENT | libc::EOPNOTSUPP | libc::EINVAL), _) if has_pmu => CounterError::NoSuchEvent,
         (Some(libc::ENOENT | libc::ENODEV | libc::EOPNOTSUPP), _) => CounterError::NoPmu,
-        (Some(libc::EACCES | libc::EPERM), Some(level @ 3..)) => CounterError::Paranoid(level),
+        // The kernel's own refusal is EACCES. EPERM is from a seccomp profile, such as Docker's.
+        (Some(libc::EACCES), Some(level @ 3..)) => CounterError::Paranoid(level),
         (Some(libc::EACCES | libc::EPERM | libc::ENOSYS), _) => CounterError::Forbidden,
         _ => CounterError::Other(error.to_string()),
     }
@@ -142,44 +149,9 @@ pub fn open(event: Event, pmu: Option<PmuType>) -> Result<perf_event::Counter, C
     (builder.attrs_mut().type_, builder.attrs_mut().config) = event.encoding(pmu);
     builder.build().map_err(|error| {
         let paranoid = fs::read_to_string("/proc/sys/kernel/perf_event_paranoid");
-        refusal(&error, paranoid.ok().and_then(|level| level.trim().parse().ok()))
+        let has_pmu = pmu.is_some() || fs::exists("/sys/bus/event_source/devices/cpu").unwrap_or(false);
+        refusal(&error, paranoid.ok().and_then(|level| level.trim().parse().ok()), has_pmu)
     })
-}
-
-/// Reads a counter once between one piece of work and the next, since under a hypervisor a reading
-/// takes longer than a sample.
-pub struct Laps<'a> {
-    counter: &'a mut dyn Counter,
-    last: Reading,
-}
-
-fn read(counter: &mut dyn Counter) -> Result<Reading, CounterError> {
-    counter.reading().map_err(|error| match error.kind() {
-        // A pinned counter that loses its place on the PMU reads as end of file.
-        ErrorKind::UnexpectedEof => CounterError::Multiplexed,
-        _ => CounterError::Other(error.to_string()),
-    })
-}
-
-impl<'a> Laps<'a> {
-    pub fn start(counter: &'a mut dyn Counter) -> Result<Self, CounterError> {
-        Ok(Self { last: read(counter)?, counter })
-    }
-
-    /// How far the counter has moved since the last lap, provided that it counted throughout.
-    pub fn count(&mut self) -> Result<u64, CounterError> {
-        let now = read(self.counter)?;
-        let before = std::mem::replace(&mut self.last, now);
-        if now.enabled - before.enabled != now.running - before.running {
-            return Err(CounterError::Multiplexed);
-        }
-        Ok(now.count.saturating_sub(before.count))
-    }
-
-    /// Like [`Laps::count`], for a clock: one that stands still is refused too.
-    pub fn elapsed(&mut self) -> Result<u64, CounterError> {
-        Some(self.count()?).filter(|&moved| moved > 0).ok_or(CounterError::Silent)
-    }
 }
 
 /// Whether RDTSC is legal in this process: `prctl(2)` can make it raise SIGSEGV.
@@ -194,25 +166,13 @@ pub fn tsc_is_readable() -> bool {
 mod tests {
     use super::*;
 
-    struct Scripted(Vec<(u64, u64, u64)>);
-
-    impl Counter for Scripted {
-        fn reading(&mut self) -> io::Result<Reading> {
-            if self.0.is_empty() {
-                return Err(ErrorKind::UnexpectedEof.into());
-            }
-            let (count, enabled, running) = self.0.remove(0);
-            Ok(Reading { count, enabled, running })
-        }
-    }
-
     #[test]
     fn only_a_counter_that_ran_throughout_is_believed() {
-        let run = |readings: &[_]| Laps::start(&mut Scripted(readings.to_vec()))?.elapsed();
-        assert_eq!(run(&[(100, 10, 10), (3100, 50, 50)]), Ok(3000));
-        assert_eq!(run(&[(100, 10, 10), (1600, 50, 30)]), Err(CounterError::Multiplexed));
-        assert_eq!(run(&[(100, 10, 10)]), Err(CounterError::Multiplexed));
-        assert_eq!(run(&[(0, 10, 10), (0, 50, 50)]), Err(CounterError::Silent));
+        let reading = |count, enabled, running| Reading { count, enabled, running };
+        assert_eq!(reading(3100, 50, 50).since(reading(100, 10, 10)), Some(3000));
+        assert_eq!(reading(1600, 50, 30).since(reading(100, 10, 10)), None);
+        assert_eq!(reading(0, 0, 0).since(reading(100, 10, 10)), None);
+        assert_eq!(reading(3100, 50, 50).since(reading(0, 0, 0)), None);
     }
 
     #[test]
@@ -227,9 +187,10 @@ mod tests {
 
     #[test]
     fn a_refusal_names_its_cause() {
-        let cause = |errno, level| refusal(&io::Error::from_raw_os_error(errno), Some(level));
+        let cause = |errno, level| refusal(&io::Error::from_raw_os_error(errno), Some(level), false);
         assert_eq!(cause(libc::ENOENT, 2), CounterError::NoPmu);
         assert_eq!(cause(libc::EACCES, 4), CounterError::Paranoid(4));
-        assert_eq!(cause(libc::EPERM, 2), CounterError::Forbidden);
+        assert_eq!(cause(libc::EPERM, 4), CounterError::Forbidden);
+        assert_eq!(refusal(&io::Error::from_raw_os_error(libc::ENOENT), Some(2), true), CounterError::NoSuchEvent);
     }
 }

@@ -19,7 +19,44 @@ pub struct Identity {
     pub model: u32,
     /// The hypervisor's signature, in a virtual machine.
     pub hypervisor: Option<String>,
+    /// The CPU says that it has cores of more than one kind.
+    pub is_hybrid: bool,
 }
+
+/// The kinds of core in a hybrid CPU.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, serde::Serialize, serde::Deserialize, strum::Display)]
+#[serde(rename_all = "snake_case")]
+#[strum(serialize_all = "snake_case")]
+pub enum CoreType {
+    Performance,
+    Efficiency,
+    LowPower,
+}
+
+impl Identity {
+    /// The name that people know the hypervisor by.
+    pub fn hypervisor_name(&self) -> Option<&str> {
+        const NAMES: [(&str, &str); 9] = [
+            ("KVMKVMKVM", "KVM"),
+            ("Linux KVM Hv", "KVM"),
+            ("Microsoft Hv", "Hyper-V"),
+            ("VMwareVMware", "VMware"),
+            ("XenVMMXenVMM", "Xen"),
+            ("VBoxVBoxVBox", "VirtualBox"),
+            ("bhyve bhyve", "bhyve"),
+            ("lrpepyh vr", "Parallels"),
+            (EMULATOR, "QEMU's emulator"),
+        ];
+        let signature = self.hypervisor.as_deref()?;
+        Some(NAMES.iter().find(|(known, _)| *known == signature).map_or(signature, |(_, name)| name))
+    }
+
+    pub fn is_emulated(&self) -> bool {
+        self.hypervisor.as_deref() == Some(EMULATOR)
+    }
+}
+
+const EMULATOR: &str = "TCGTCGTCGTCG";
 
 #[derive(Clone, Copy)]
 enum Word {
@@ -90,6 +127,9 @@ const FEATURE_BITS: &[(u32, u32, Word, Bits)] = &[
     (0x80000001, 0, Word::Edx, &[
         (27, F::RDTSCP), (29, F::X64), (30, F::D3NOWEXT), (31, F::D3NOW),
     ]),
+    (0x80000021, 0, Word::Eax, &[
+        (20, F::PREFETCHITI),
+    ]),
     (0x80000008, 0, Word::Ebx, &[
         (0, F::CLZERO), (4, F::RDPRU), (8, F::MCOMMIT),
     ]),
@@ -123,18 +163,41 @@ fn cpuid(leaf: u32, subleaf: u32) -> CpuidResult {
     __cpuid_count(leaf, subleaf)
 }
 
-pub fn features() -> Vec<F> {
-    // Past its last leaf, an Intel CPU repeats that leaf's data instead of giving zeros.
-    let (basic, extended) = (cpuid(0, 0).eax, cpuid(0x8000_0000, 0).eax);
+/// Past its last leaf, an Intel CPU repeats that leaf's data instead of giving zeros.
+fn listed(cpuid: &dyn Fn(u32, u32) -> CpuidResult, leaf: u32, subleaf: u32) -> Option<CpuidResult> {
+    let last_leaf = cpuid(leaf & 0x8000_0000, 0).eax;
+    (leaf <= last_leaf && (leaf != 7 || subleaf == 0 || subleaf <= cpuid(7, 0).eax)).then(|| cpuid(leaf, subleaf))
+}
+
+fn advertised(cpuid: &dyn Fn(u32, u32) -> CpuidResult) -> Vec<F> {
     let mut found = ALWAYS.to_vec();
     for &(leaf, subleaf, word, bits) in FEATURE_BITS {
-        if leaf > if leaf >= 0x8000_0000 { extended } else { basic } {
-            continue;
-        }
-        let output = cpuid(leaf, subleaf);
+        let Some(output) = listed(cpuid, leaf, subleaf) else { continue };
         let word = [output.eax, output.ebx, output.ecx, output.edx][word as usize];
         found.extend(bits.iter().filter(|(bit, _)| word >> bit & 1 == 1).map(|(_, f)| f));
     }
+    found
+}
+
+/// The kind of the core that this thread is on, in a hybrid CPU.
+pub fn core_type() -> Option<CoreType> {
+    match listed(&cpuid, 0x1a, 0)?.eax >> 24 {
+        0x20 => Some(CoreType::Efficiency),
+        0x40 => Some(CoreType::Performance),
+        _ => None,
+    }
+}
+
+/// CPUID has the bit whether or not the kernel has let user code have the instructions.
+fn kernel_allows_fsgsbase() -> bool {
+    const HWCAP2_FSGSBASE: u64 = 1 << 1;
+    // SAFETY: this takes no pointer, and gives 0 for an entry that is not there.
+    unsafe { libc::getauxval(libc::AT_HWCAP2) & HWCAP2_FSGSBASE != 0 }
+}
+
+pub fn features() -> Vec<F> {
+    let mut found = advertised(&cpuid);
+    found.retain(|&feature| feature != F::FSGSBASE || kernel_allows_fsgsbase());
     let enabled = if found.contains(&F::XSAVE) {
         // SAFETY: OSXSAVE is set, so XGETBV is legal, and register 0 always exists.
         unsafe { _xgetbv(0) }
@@ -175,6 +238,7 @@ pub fn identity() -> Identity {
         name: text(brand.flat_map(|part| [part.eax, part.ebx, part.ecx, part.edx])),
         family,
         model,
+        is_hybrid: listed(&cpuid, 7, 0).is_some_and(|leaf| leaf.edx >> 15 & 1 == 1),
         hypervisor: (version.ecx >> 31 == 1).then(|| {
             let signature = cpuid(0x4000_0000, 0);
             text([signature.ebx, signature.ecx, signature.edx])
@@ -191,6 +255,28 @@ mod tests {
         assert_eq!(family_and_model(0x0006_06a6), (6, 0x6a));
         assert_eq!(family_and_model(0x00b0_0f21), (26, 2));
         assert_eq!(family_and_model(0x00a1_0f11), (25, 0x11));
+    }
+
+    /// A CPU whose every leaf, listed or not, has all its bits set.
+    fn with_leaves(last: u32, last_subleaf: u32) -> impl Fn(u32, u32) -> CpuidResult {
+        move |leaf, subleaf| {
+            let eax = match (leaf, subleaf) {
+                (0, _) => last,
+                (7, 0) => last_subleaf,
+                (0x8000_0000, _) => 0x8000_0021,
+                _ => u32::MAX,
+            };
+            CpuidResult { eax, ebx: u32::MAX, ecx: u32::MAX, edx: u32::MAX }
+        }
+    }
+
+    #[test]
+    fn a_leaf_or_subleaf_past_the_last_is_not_read() {
+        assert!(advertised(&with_leaves(0x20, 1)).contains(&F::AVX_VNNI));
+        let older = advertised(&with_leaves(0x20, 0));
+        assert!(older.contains(&F::AVX2) && !older.contains(&F::AVX_VNNI));
+        assert!(older.contains(&F::PREFETCHITI), "AMD has it in an extended leaf");
+        assert!(!advertised(&with_leaves(5, 1)).contains(&F::AVX2));
     }
 
     #[test]

@@ -3,12 +3,15 @@
 use std::fmt::{self, Display};
 use std::fs;
 use std::path::Path;
+use std::thread;
 
 use anyhow::{Context, Result, bail};
 use nix::sched::{CpuSet, sched_getaffinity, sched_setaffinity};
 use nix::unistd::Pid;
 use serde::{Deserialize, Serialize};
 
+use super::cpuid;
+pub use super::cpuid::CoreType;
 use crate::text::joined;
 
 /// A logical CPU, as the kernel numbers them.
@@ -21,16 +24,6 @@ impl Display for CpuId {
     }
 }
 
-/// The kinds of core in a hybrid CPU.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, strum::Display)]
-#[serde(rename_all = "snake_case")]
-#[strum(serialize_all = "snake_case")]
-pub enum CoreType {
-    Performance,
-    Efficiency,
-    LowPower,
-}
-
 /// The kernel's number for the PMU of one kind of core.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct PmuType(pub u32);
@@ -40,7 +33,11 @@ pub struct PmuType(pub u32);
 pub struct Cores {
     pub cpus: Vec<CpuId>,
     /// Set on a hybrid CPU only.
-    pub hybrid: Option<(CoreType, PmuType)>,
+    pub kind: Option<CoreType>,
+    /// Set where the kernel has a PMU for each kind.
+    pub pmu: Option<PmuType>,
+    /// How many can be kept busy within the process's CPU quota.
+    pub usable: usize,
 }
 
 const HYBRID_PMUS: [(&str, CoreType); 3] =
@@ -56,9 +53,14 @@ fn cpu_list(path: &Path) -> Vec<CpuId> {
     list.trim().split(',').filter_map(range).flatten().map(CpuId).collect()
 }
 
+/// Asked on a thread of its own, which leaves the caller's affinity alone.
+fn kind_of(cpu: CpuId) -> Option<CoreType> {
+    thread::spawn(move || pin(None, cpu).ok().and_then(|()| cpuid::core_type())).join().ok()?
+}
+
 impl Cores {
     /// The cores to measure on: `only`, or else the fastest kind within the affinity mask.
-    pub fn detect(only: Option<CpuId>) -> Result<Self> {
+    pub fn detect(only: Option<CpuId>, is_hybrid: bool) -> Result<Self> {
         let mask = sched_getaffinity(Pid::from_raw(0)).context("cannot read the CPU affinity")?;
         let in_mask = |cpu: &usize| mask.is_set(*cpu).unwrap_or(false);
         let allowed: Vec<CpuId> = (0..CpuSet::count()).filter(in_mask).map(CpuId).collect();
@@ -67,7 +69,19 @@ impl Cores {
             Some(cpu) if allowed.contains(&cpu) => vec![cpu],
             Some(cpu) => bail!("CPU {cpu} is not available; choose from {}", joined(allowed, ", ")),
         };
-        Ok(Self::from_sysfs(Path::new("/sys"), allowed))
+        let mut cores = Self::from_sysfs(Path::new("/sys"), allowed);
+        if cores.kind.is_none() && is_hybrid {
+            cores.keep_fastest_kind(kind_of);
+        }
+        cores.usable = cores.cpus.len().min(thread::available_parallelism().map_or(usize::MAX, usize::from));
+        Ok(cores)
+    }
+
+    /// For a kernel that does not tell the kinds apart.
+    fn keep_fastest_kind(&mut self, kind_of: impl Fn(CpuId) -> Option<CoreType>) {
+        let kinds: Vec<_> = self.cpus.iter().map(|&cpu| (cpu, kind_of(cpu))).collect();
+        self.kind = kinds.iter().filter_map(|(_, kind)| *kind).min_by_key(|kind| *kind != CoreType::Performance);
+        self.cpus = kinds.into_iter().filter(|(_, kind)| *kind == self.kind).map(|(cpu, _)| cpu).collect();
     }
 
     fn from_sysfs(root: &Path, mut allowed: Vec<CpuId>) -> Self {
@@ -87,7 +101,8 @@ impl Cores {
                 cpus.push(cpu);
             }
         }
-        Self { cpus, hybrid }
+        let (kind, pmu) = hybrid.unzip();
+        Self { usable: cpus.len(), cpus, kind, pmu }
     }
 }
 
@@ -121,10 +136,19 @@ mod tests {
 
         let all = Cores::from_sysfs(root.path(), ids(&[0, 1, 2, 3, 4, 5]));
         assert_eq!(all.cpus, ids(&[0, 2]));
-        assert_eq!(all.hybrid, Some((CoreType::Performance, PmuType(4))));
+        assert_eq!((all.kind, all.pmu), (Some(CoreType::Performance), Some(PmuType(4))));
 
         let small = Cores::from_sysfs(root.path(), ids(&[4, 5]));
         assert_eq!(small.cpus, ids(&[4, 5]));
-        assert_eq!(small.hybrid, Some((CoreType::Efficiency, PmuType(10))));
+        assert_eq!((small.kind, small.pmu), (Some(CoreType::Efficiency), Some(PmuType(10))));
+    }
+
+    #[test]
+    fn without_hybrid_pmus_each_cpu_is_asked_its_kind() {
+        let mut cores = Cores { cpus: (0..4).map(CpuId).collect(), kind: None, pmu: None, usable: 4 };
+        cores.keep_fastest_kind(|_| None);
+        assert_eq!((cores.cpus.len(), cores.kind), (4, None));
+        cores.keep_fastest_kind(|cpu| Some([CoreType::Efficiency, CoreType::Performance][cpu.0 % 2]));
+        assert_eq!((cores.cpus, cores.kind), (vec![CpuId(1), CpuId(3)], Some(CoreType::Performance)));
     }
 }

@@ -86,7 +86,7 @@ impl Args {
             .chain(snippets.iter().map(|snippet| Job::Snippet(snippet, &extras)));
 
         let bench = run::open_bench(flags.options)?;
-        let cpu = llvm::cpu_name(&bench.conditions.cpu, flags.mcpu.as_deref())?;
+        let cpu = llvm::cpu_name(&bench.conditions.cpu, flags.mcpu.as_deref(), &resolver.llvm)?;
         let records = bench.measure(&jobs.collect::<Vec<_>>(), Watch::default())?;
         let mut entries: Vec<Entry> = llvm::export(&mc, &records[..forms.len()].iter().collect::<Vec<_>>(), &cpu)?
             .into_iter()

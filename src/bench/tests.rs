@@ -1,0 +1,152 @@
+//! The logic that decides each figure, on the simulated machine.
+
+use iced_x86::Mnemonic;
+
+use super::*;
+use crate::measure::simulated::{Behaviour, Chip, Moment, Sibling, Simulated, Weather, ports};
+use crate::record::{Effect, Kind, Quality, WarningKind};
+
+const CALM: Weather = Weather::CALM;
+const FMA_LOAD: &str = "VEX_Vfmadd231ps_ymm_ymm_ymmm256.mem";
+const STORE: &str = "Mov_rm64_r64.mem";
+
+pub(super) fn bench(machine: Simulated) -> Bench {
+    let options = Options { patience: Duration::from_secs(20), ..Options::default() };
+    Bench::on(Box::new(machine), options).unwrap()
+}
+
+pub(super) fn records(bench: &Bench, mode: Mode, ids: &[&str]) -> Vec<Record> {
+    let jobs: Vec<Job> = ids.iter().map(|id| Job::Form(Form::with_id(id).unwrap(), mode)).collect();
+    bench.measure(&jobs, Watch::default()).unwrap()
+}
+
+fn record(machine: Simulated, mode: Mode, id: &str) -> Record {
+    records(&bench(machine), mode, &[id]).remove(0)
+}
+
+fn calm(chip: Chip) -> Simulated {
+    Simulated::new(chip)
+}
+
+fn plain_in(weather: impl Fn(Moment) -> Weather + Send + Sync + 'static) -> Simulated {
+    calm(Chip::plain()).in_weather(weather)
+}
+
+/// Each figure to the nearest twentieth, with all that qualifies it.
+fn summary(record: &Record) -> Vec<String> {
+    let line = |figure: crate::record::Figure| {
+        let label = figure.label().or(figure.case.map(|case| case.to_string()));
+        let kind = (figure.kind == Kind::AtMost).then(|| "at most".into());
+        let cycles = Some(((figure.cycles.get() * 20.0).round() / 20.0).to_string());
+        let quality = figure.quality.filter(|_| !figure.is_quiet()).map(|quality| quality.to_string());
+        crate::text::joined([label, kind, cycles, quality].into_iter().flatten(), " ")
+    };
+    record.figures().into_iter().map(line).collect()
+}
+
+#[test]
+fn latencies_are_those_of_the_core_with_their_partners_subtracted() {
+    let chip = Chip::plain().with(Mnemonic::Movsxd, Behaviour::one(2.0, ports(&[0, 1])));
+    let found =
+        records(&bench(calm(chip)), Mode::Latency, &["Mul_rm64.reg", "Mov_r64_rm64.mem", "VEX_Vmovd_xmm_rm32.reg"]);
+    assert_eq!(summary(&found[0]), ["op0→rax 3", "rax→rax 3", "op0→rdx 3", "rax→rdx 3", "op0→flags 3", "rax→flags 3"]);
+    assert_eq!(summary(&found[1]), ["base→op0 4", "index→op0 4", "mem→op0 at most 9", "index→op0 (scaled) 4"]);
+    assert_eq!(summary(&found[2]), ["op1→op0 at most 1"]);
+}
+
+#[test]
+fn what_the_renamer_does_is_named() {
+    let found = records(&bench(calm(Chip::plain())), Mode::Latency, &["Mov_r64_rm64.reg", "Xor_r32_rm32.reg"]);
+    assert_eq!(found[0].paths()[0].effect, Some(Effect::Eliminated));
+    assert_eq!(found[1].paths().last().unwrap().effect, Some(Effect::DependencyBreaking));
+}
+
+#[test]
+fn a_chain_that_its_ports_hold_back_is_a_bound() {
+    let crowded = Behaviour { micro_ops: vec![ports(&[0]); 5], ..Behaviour::one(2.0, 0) };
+    let found = record(calm(Chip::plain().with(Mnemonic::Bswap, crowded)), Mode::Latency, "Bswap_r64.reg");
+    assert_eq!(summary(&found), ["op0→op0 at most 5"]);
+    assert_eq!(found.paths()[0].effect, Some(Effect::ThroughputBound));
+}
+
+#[test]
+fn a_false_dependency_is_reported_only_where_there_is_one() {
+    let has_one = |has_false_dependency| {
+        let popcnt = Behaviour { has_false_dependency, ..Behaviour::one(3.0, ports(&[1])) };
+        let found = record(calm(Chip::plain().with(Mnemonic::Popcnt, popcnt)), Mode::Latency, "Popcnt_r64_rm64.reg");
+        summary(&found).contains(&"op0→op0 (false_dependency) 3".into())
+    };
+    assert!(has_one(true) && !has_one(false));
+}
+
+#[test]
+fn throughput_is_that_of_the_ports_unless_a_chain_or_its_cuts_may_hide_it() {
+    let found = records(
+        &bench(calm(Chip::plain())),
+        Mode::Throughput,
+        &["Imul_r64_rm64.reg", "Add_r64_rm64.reg", "Mul_rm64.reg", "Adc_r64_rm64.reg"],
+    );
+    assert_eq!(found.iter().flat_map(summary).collect::<Vec<_>>(), ["1", "0.25", "1", "at most 0.35"]);
+}
+
+#[test]
+fn a_stalled_sibling_gives_no_wrong_quiet_figure() {
+    for spell in [300, 3000, 30_000] {
+        let weather = move |at: Moment| Weather {
+            sibling: [Sibling::Idle, Sibling::Stalled][(at.run / spell % 2) as usize],
+            ..CALM
+        };
+        for found in records(&bench(plain_in(weather)), Mode::Throughput, &[STORE; 12]) {
+            assert_eq!(summary(&found), ["0.5", "across_lines 1"], "in spells of {spell}");
+        }
+    }
+}
+
+#[test]
+fn what_passed_for_quiet_before_the_core_was_first_alone_is_measured_again() {
+    let shared_at_first =
+        plain_in(|at| Weather { sibling: if at.subject < 30 { Sibling::Stalled } else { Sibling::Idle }, ..CALM });
+    for found in records(&bench(shared_at_first), Mode::Throughput, &[STORE; 12]) {
+        assert_eq!(summary(&found), ["0.5", "across_lines 1"]);
+    }
+}
+
+#[test]
+fn a_power_throttle_is_reported_beside_the_cores_own_rate() {
+    for (power_throttle, sustained) in [(1.3, "0.65"), (2.0, "1.00")] {
+        let found = record(plain_in(move |_| Weather { power_throttle, ..CALM }), Mode::Throughput, FMA_LOAD);
+        assert_eq!(summary(&found), ["0.5"]);
+        assert!(found.warnings[0].kind == WarningKind::Throttled && found.warnings[0].text.contains(sustained));
+        assert!(found.repeats());
+    }
+    assert!(record(calm(Chip::plain()), Mode::Throughput, FMA_LOAD).warnings.is_empty());
+}
+
+#[test]
+fn a_slow_front_end_is_not_taken_for_a_throttle() {
+    let long = Behaviour { decoding: 1.0, ..Behaviour::one(1.0, ports(&[0, 1, 2, 3])) };
+    let found = record(calm(Chip::plain().with(Mnemonic::Bswap, long)), Mode::Throughput, "Bswap_r64.reg");
+    assert_eq!(summary(&found), ["at most 1"]);
+}
+
+#[test]
+fn neither_a_stride_nor_a_chain_through_memory_passes_for_a_throughput() {
+    let found = records(&bench(calm(Chip::plain())), Mode::Throughput, &["Shl_rm8_1.mem", "Add_rm64_r64.mem"]);
+    assert_eq!(found.iter().map(|found| summary(found).remove(0)).collect::<Vec<_>>(), ["0.5", "0.5"]);
+    let slow = Chip::plain().with(Mnemonic::Not, Behaviour::one(21.0, ports(&[0, 1, 2, 3])));
+    assert_eq!(summary(&record(calm(slow), Mode::Throughput, "Not_rm64.mem"))[0], "at most 1");
+}
+
+#[test]
+fn a_slow_mode_is_outvoted_and_timings_that_never_agree_are_unstable() {
+    let imul = |slow_mode: fn(u64) -> f64| {
+        let found = record(
+            plain_in(move |at| Weather { slow_mode: slow_mode(at.subject), ..CALM }),
+            Mode::Throughput,
+            "Imul_r64_rm64.reg",
+        );
+        (found.cycles().unwrap().round(), found.quality.unwrap())
+    };
+    assert_eq!(imul(|subject| if subject == 2 { 3.0 } else { 1.0 }), (1.0, Quality::Quiet));
+    assert_eq!(imul(|subject| 1.0 + subject as f64).1, Quality::Unstable);
+}

@@ -1,0 +1,85 @@
+//! The ways in which the copies of a form can be laid out in a loop.
+
+/// Which dependencies between the copies are cut. Addresses, masks and held values always are.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Cuts {
+    None,
+    /// Those that all copies share: the flags, implicit registers and pointers.
+    Shared,
+    /// Each copy's dependency on its own last result as well.
+    All,
+}
+
+/// Over how many destinations and addresses the copies go.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Rotation {
+    Full,
+    /// Half the addresses.
+    Half,
+    None,
+}
+
+/// The distance between the addresses of copies. Which is fastest differs by core and by size.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Layout {
+    /// A whole word or vector each.
+    Words,
+    /// Side by side if they are narrower than a word, and else with a gap.
+    Other,
+    /// A cache line each.
+    Lines,
+}
+
+impl Layout {
+    pub fn step(self, size: usize) -> usize {
+        const WORD: usize = 8;
+        const LINE: usize = 64;
+        match (self, size.next_power_of_two()) {
+            (Self::Words, size) => size.max(WORD),
+            (Self::Other, size @ ..WORD) => size,
+            (Self::Other, size) => 2 * size,
+            (Self::Lines, _) => LINE,
+        }
+    }
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Arrangement {
+    pub(super) cuts: Cuts,
+    pub(super) rotation: Rotation,
+    pub(super) doubles_cuts: bool,
+    pub layout: Layout,
+}
+
+impl Arrangement {
+    const fn rotating(cuts: Cuts) -> Self {
+        Self { cuts, rotation: Rotation::Full, doubles_cuts: false, layout: Layout::Words }
+    }
+
+    pub const UNCUT: Self = Self::rotating(Cuts::None);
+    pub const SHARED_CUT: Self = Self::rotating(Cuts::Shared);
+    /// With the fewest helpers first.
+    pub const IN_ORDER: [Self; 3] = [Self::UNCUT, Self::SHARED_CUT, Self::rotating(Cuts::All)];
+
+    /// One copy on one destination, which shows how long a remaining chain is.
+    pub fn unrotated(self) -> Self {
+        Self { rotation: Rotation::None, ..self }
+    }
+
+    pub fn half_rotated(self) -> Self {
+        Self { rotation: Rotation::Half, ..self }
+    }
+
+    /// Every cut twice. If that is no slower, the cuts are not the limit.
+    pub fn with_cuts_doubled(self) -> Self {
+        Self { doubles_cuts: true, ..self }
+    }
+
+    pub fn laid_out(self, layout: Layout) -> Self {
+        Self { layout, ..self }
+    }
+
+    pub(super) fn rotates(self) -> bool {
+        self.rotation != Rotation::None
+    }
+}

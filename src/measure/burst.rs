@@ -1,0 +1,103 @@
+//! Bursts, so that a power throttle cannot pass for the core's own rate.
+//!
+//! On a loaded host some chips slow dense code by up to half, on a core that is ours alone, and no
+//! yardstick shows it. The throttle acts like a budget that refills, so two short bursts, each after
+//! a rest, differ by the core's own rate:
+//!
+//! ```text
+//! short:  body × n;   rest
+//! long:   body × 3n;  rest
+//! ```
+//!
+//! That is coarser than a steady loop, so it replaces the steady figure only where it is clearly
+//! lower. A burst is also lower where the front end is the limit, since that runs ahead during the
+//! rest, or where one pass is deep. Neither helps the instructions between 3n and 5n, so those must
+//! be faster too.
+
+use iced_x86::FlowControl;
+
+use super::clock::{Demand, Tuning};
+use super::failure::Failure;
+use super::meter::Meter;
+use super::sampler::{Contrast, Sampler, Subject, Throttle, Timing};
+use crate::jit::{self, Bay, Frame, Pace};
+use crate::record::{Aggregate, Quality};
+use crate::x86::Program;
+
+/// The instructions of the short burst. Three times as many are still within the budget.
+const SHORT_BURST: usize = 60;
+/// A longer body is no burst even once.
+const LONGEST_BODY: usize = 128;
+/// Code that takes more cycles than this for each instruction draws too little to be throttled.
+const SPARSE: f64 = 2.0;
+/// A burst is clearly faster by this share, and a cycle.
+const CLEARLY: f64 = 0.04;
+/// The rests make a sample of bursts dear, so it is shorter than others, and noisier.
+const SHORTER_SAMPLE: f64 = 5.0;
+const NOISIER_SAMPLE: f64 = 4.0;
+
+/// The copies of a body in three ever longer bursts, if it is worth trying any.
+fn lengths(program: &Program, steady: Timing) -> Option<[usize; 3]> {
+    let body = program.body.instructions();
+    let is_straight = body.iter().all(|instruction| instruction.flow_control() == FlowControl::Next);
+    let is_dense = steady.cycles < SPARSE * body.len() as f64;
+    let short = (SHORT_BURST + body.len() / 2).checked_div(body.len())?.min(jit::copies_in_range(program) / 5).max(1);
+    let step = if body.len() * short > SHORT_BURST * 3 / 2 { short } else { 2 * short };
+    let fits = body.len() <= LONGEST_BODY && short + 2 * step <= jit::copies_in_range(program);
+    (is_straight && is_dense && fits).then_some([short, short + step, short + 2 * step])
+}
+
+impl Meter<'_> {
+    fn install_burst(&mut self, program: &Program, bay: Bay, copies: usize) -> Result<(), Failure> {
+        self.install(program, Frame { pace: Pace::Bursts, ..self.frame(bay, copies) })
+    }
+
+    fn time_bursts(&mut self, subject: Subject, expected: f64) -> Result<Timing, Failure> {
+        let cycle = self.calibration.scale.cycle;
+        let mut sampler = Sampler::new(self, subject);
+        let Tuning { sample, noise, .. } = sampler.tuning;
+        (sampler.tuning.sample, sampler.tuning.noise) = (sample / SHORTER_SAMPLE, noise * NOISIER_SAMPLE);
+        // The least of such differences reads low, whatever the clock.
+        sampler.demand =
+            Demand { repeat: None, aggregate: Aggregate::Median, min_time: Default::default(), ..sampler.demand };
+        sampler.sample((expected * subject.passes as f64).max(8.0) * cycle)
+    }
+
+    /// The steady timing, or that of bursts if the steady loop was throttled.
+    pub(super) fn unthrottled(&mut self, program: &Program, steady: Timing) -> Result<Timing, Failure> {
+        let is_placed = program.sandbox.as_ref().is_some_and(|sandbox| sandbox.address.is_some());
+        let Some([short, long, longest]) =
+            lengths(program, steady).filter(|_| steady.quality != Quality::Busy && !is_placed)
+        else {
+            return Ok(steady);
+        };
+        let (passes, operand_bytes) = (long - short, program.widest_operand());
+        let between =
+            |short, long| Subject { contrast: Contrast::Loops { short, long }, passes, trips: 1, operand_bytes };
+        let margin = CLEARLY * steady.median + 1.0 / passes as f64;
+        let is_faster = |burst: Timing| burst.cycles < steady.median - margin;
+        let busy = Timing { quality: Quality::Busy, ..steady };
+
+        self.install_burst(program, Bay::Twin, short)?;
+        self.install_burst(program, Bay::Subject, long)?;
+        let burst = self.time_bursts(between(Bay::Twin, Bay::Subject), steady.median)?;
+        let agrees = |other: Timing| (other.median - burst.cycles).abs() <= margin;
+        if burst.quality == Quality::Busy {
+            return Ok(busy);
+        } else if !is_faster(burst) {
+            // A throttle that came and went explains steady samples that disagree.
+            let is_explained = steady.quality == Quality::Unstable && burst.quality == Quality::Quiet && agrees(steady);
+            return Ok(if is_explained { burst } else { steady });
+        }
+        self.install_burst(program, Bay::Twin, longest)?;
+        let longer = self.time_bursts(between(Bay::Subject, Bay::Twin), steady.median)?;
+        let throttle = Throttle::Sustained(steady.median);
+        Ok(match longer.quality {
+            Quality::Busy => busy,
+            _ if !is_faster(longer) => Timing { throttle: Throttle::Possible, ..steady },
+            // The copies of a form are all alike, but the parts of a user's code can reach their pace one by one.
+            _ if program.sandbox.is_some() && !agrees(longer) => Timing { quality: Quality::Unstable, ..steady },
+            _ => Timing { throttle, ..burst },
+        })
+    }
+}

@@ -1,0 +1,215 @@
+//! One batch of rounds: the order of its runs, and what each round's yardsticks say.
+//!
+//! Ticks are not cycles, and their ratio drifts within milliseconds. So each sample of the subject
+//! stands between two checkpoints:
+//!
+//! ```text
+//! checkpoint:  window  canary  ruler for one trip  ruler for many  checks
+//! batch:       checkpoint  subject short, subject long  checkpoint  subject short, long  checkpoint ...
+//! ```
+//!
+//! The subject's figure is the long run less the short, which cancels all fixed cost. The yardsticks
+//! run only once each, as the ruler's single trips give their fixed cost for the whole batch.
+
+use super::machine::{Readings, Run};
+use super::stats::Sorted;
+use super::window::Window;
+use super::yardsticks::Yardstick;
+use crate::jit::Bay;
+
+/// The lengths of the yardsticks, in samples. What the canaries and checks look for is no subtle effect.
+const CANARY_LENGTH: f64 = 0.2;
+const WINDOW_LENGTH: f64 = 0.1;
+const CHECK_LENGTH: f64 = 0.3;
+/// To size the canary by, whatever the core's width.
+const NOPS_A_CYCLE: f64 = 5.0;
+/// How far a check may be from the ruler.
+const CHECK_TOLERANCE: f64 = 0.2;
+
+/// Two runs, and the passes that the long one has more than the short.
+#[derive(Clone, Copy, Debug)]
+pub struct Span {
+    pub short: Run,
+    pub long: Run,
+    pub passes: f64,
+}
+
+/// A run's place in a schedule.
+#[derive(Clone, Copy)]
+struct Ticket(usize);
+
+struct Checkpoint {
+    window: Option<Ticket>,
+    canary: Ticket,
+    ruler: [Ticket; 2],
+    checks: Vec<Ticket>,
+}
+
+/// What a batch is judged by.
+#[derive(Clone, Debug)]
+pub struct Judges {
+    /// The cycles of a sample, at the present frequency.
+    pub sample_cycles: f64,
+    /// The cycles of one multiply.
+    pub ruler_cycles: f64,
+    /// Whether the clock's unit is the cycle.
+    pub counts_cycles: bool,
+    /// How closely two rulers must agree.
+    pub agreement: f64,
+    pub window: Option<Window>,
+    /// Loops, with their cycles for one pass, that differ from the ruler while the core is not as
+    /// calibrated: its wide vectors are throttled, or it is a core of another kind.
+    pub checks: Vec<(Yardstick, f64)>,
+}
+
+pub struct Schedule<'a> {
+    judges: &'a Judges,
+    runs: Vec<Run>,
+    checkpoints: Vec<Checkpoint>,
+    /// One fewer than the checkpoints.
+    samples: Vec<[Ticket; 2]>,
+    wider_window: Option<Ticket>,
+}
+
+#[derive(Clone, Copy, Debug)]
+pub struct Round {
+    /// The subject's short and long run, in the clock's units.
+    pub readings: [f64; 2],
+    /// The clock's units in one cycle.
+    pub cycle: f64,
+    /// The worse of the two, in cycles for each NOP.
+    pub canary: f64,
+    /// Both windows say that the whole reorder buffer was ours.
+    pub has_window: bool,
+    /// Nothing says that an interrupt or a change of frequency fell in it.
+    pub is_steady: bool,
+    /// A check disagrees with the ruler.
+    pub is_off_scale: bool,
+}
+
+impl Round {
+    pub fn is_quiet(&self, limit: f64) -> bool {
+        self.is_steady && self.has_window && self.canary <= limit
+    }
+}
+
+pub struct Batch {
+    pub rounds: Vec<Round>,
+    /// The core spanned a gap that the gate takes to be too wide for it.
+    pub saw_wider_window: bool,
+}
+
+/// A checkpoint's readings. What the counter missed is NaN, which fails every test.
+struct Observed {
+    cycle: f64,
+    canary: f64,
+    has_window: bool,
+    is_off_scale: bool,
+}
+
+impl Judges {
+    fn window_run(&self, bay: Bay, window: Window) -> Run {
+        Run { bay, trips: ((WINDOW_LENGTH * self.sample_cycles / window.trip_cycles()) as u64).max(Window::TRIPS) }
+    }
+}
+
+impl<'a> Schedule<'a> {
+    /// `count` rounds. With `lead_in` the subject first runs untimed, since its first run finds the
+    /// micro-op cache cold; if that were the short run, the difference would come out too small.
+    pub fn new(judges: &'a Judges, span: Span, count: usize, lead_in: bool) -> Self {
+        let mut schedule =
+            Self { judges, runs: Vec::new(), checkpoints: Vec::new(), samples: Vec::new(), wider_window: None };
+        schedule.add_checkpoint();
+        let warm_up = schedule.runs.iter().map(|run| Run { trips: run.trips.min(2), ..*run }).collect();
+        schedule = Self { runs: warm_up, checkpoints: Vec::new(), ..schedule };
+        schedule.add_checkpoint();
+        for _ in 0..count {
+            let is_twin = span.long.bay != span.short.bay;
+            let sample = [(span.short, lead_in), (span.long, lead_in && is_twin)].map(|(run, is_cold)| {
+                schedule.runs.extend(is_cold.then_some(Run { trips: 1, ..run }));
+                schedule.add(run)
+            });
+            schedule.samples.push(sample);
+            schedule.add_checkpoint();
+        }
+        let wider = judges.window.map(|window| judges.window_run(Bay::WiderWindow, window.wider()));
+        schedule.wider_window = wider.map(|run| schedule.add(run));
+        schedule
+    }
+
+    fn add(&mut self, run: Run) -> Ticket {
+        self.runs.push(run);
+        Ticket(self.runs.len() - 1)
+    }
+
+    fn add_checkpoint(&mut self) {
+        let judges = self.judges;
+        let sample = judges.sample_cycles;
+        let checkpoint = Checkpoint {
+            window: judges.window.map(|window| self.add(judges.window_run(Bay::Window, window))),
+            canary: self.add(Yardstick::Canary.run(CANARY_LENGTH * sample * NOPS_A_CYCLE)),
+            ruler: [1.0, sample / judges.ruler_cycles].map(|passes| self.add(Yardstick::Ruler.run(passes))),
+            checks: Vec::from_iter(
+                judges.checks.iter().map(|(check, cycles)| self.add(check.run(CHECK_LENGTH * sample / cycles))),
+            ),
+        };
+        self.checkpoints.push(checkpoint);
+    }
+
+    pub fn runs(&self) -> Vec<Run> {
+        self.runs.clone()
+    }
+
+    pub fn read(&self, readings: &Readings) -> Batch {
+        let judges = self.judges;
+        let count = |ticket: Ticket| readings.counts[ticket.0].map_or(f64::NAN, |count| count as f64);
+        let passes = |yardstick: Yardstick, ticket: Ticket| yardstick.passes(self.runs[ticket.0]);
+        let typical = |values: Vec<f64>| Sorted::new(values).map_or(f64::NAN, |sorted| sorted.middle_mean());
+        let one_trip = typical(self.checkpoints.iter().map(|point| count(point.ruler[0])).collect());
+        let trip_cycles = Yardstick::Ruler.copies() as f64 * judges.ruler_cycles;
+        let cycle_at = |point: &Checkpoint| {
+            let long = point.ruler[1];
+            (count(long) - one_trip) / (passes(Yardstick::Ruler, long) * judges.ruler_cycles - trip_cycles)
+        };
+        let typical_cycle = typical(self.checkpoints.iter().map(cycle_at).collect());
+        let net = |ticket| count(ticket) - (one_trip - trip_cycles * typical_cycle);
+        let overlaps = |window: Window, ticket: Ticket, cycle: f64| {
+            window.overlaps(net(ticket) / cycle / self.runs[ticket.0].trips as f64)
+        };
+        let observe = |point: &Checkpoint| {
+            let cycle = cycle_at(point);
+            let is_off = |(&(check, cycles), &ticket): (&(Yardstick, f64), &Ticket)| {
+                (net(ticket) / cycle / (passes(check, ticket) * cycles) - 1.0).abs() > CHECK_TOLERANCE
+            };
+            Observed {
+                cycle,
+                canary: net(point.canary) / cycle / passes(Yardstick::Canary, point.canary),
+                has_window: judges.window.zip(point.window).is_none_or(|(window, run)| overlaps(window, run, cycle)),
+                is_off_scale: judges.checks.iter().zip(&point.checks).any(is_off),
+            }
+        };
+        let observed: Vec<Observed> = self.checkpoints.iter().map(observe).collect();
+        let rounds = observed.windows(2).zip(&self.samples).map(|(ends, sample)| self.round(ends, sample.map(count)));
+        let wider = judges.window.zip(self.wider_window);
+        Batch {
+            rounds: rounds.collect(),
+            saw_wider_window: wider.is_some_and(|(window, run)| overlaps(window.wider(), run, typical_cycle)),
+        }
+    }
+
+    fn round(&self, ends: &[Observed], readings: [f64; 2]) -> Round {
+        let (before, after, judges) = (&ends[0], &ends[1], self.judges);
+        let agree = |a: f64, b: f64| a > 0.0 && b > 0.0 && (a / b - 1.0).abs() < judges.agreement;
+        let (measured, is_off_scale) = ((before.cycle + after.cycle) / 2.0, before.is_off_scale || after.is_off_scale);
+        let cycle = if judges.counts_cycles { 1.0 } else { measured.abs().max(f64::MIN_POSITIVE) };
+        let is_whole = readings[1] > readings[0] && before.canary > 0.0 && after.canary > 0.0;
+        Round {
+            readings,
+            cycle,
+            canary: before.canary.max(after.canary),
+            has_window: before.has_window && after.has_window,
+            is_steady: agree(before.cycle, after.cycle) && agree(measured, cycle) && is_whole && !is_off_scale,
+            is_off_scale,
+        }
+    }
+}

@@ -1,0 +1,164 @@
+//! The inside of a worker process: it maps what it is told to, and runs loops.
+
+use std::ops::Range;
+use std::os::fd::AsRawFd;
+use std::time::Instant;
+
+use anyhow::{Context, Result};
+use serde::{Deserialize, Serialize};
+
+use super::machine::{Gauge, Readings, Run};
+use crate::jit::{self, Bay, FloatFlags, Image};
+use crate::sys::child::{Channel, Expendable};
+use crate::sys::counter::{self, Event, Reading};
+use crate::sys::memory::{Memory, PAGE};
+use crate::sys::seccomp;
+use crate::sys::topology::PmuType;
+use crate::x86::{Block, Fill, Section, layout};
+
+#[derive(Debug, Serialize, Deserialize)]
+pub enum Order {
+    Map(Block),
+    MapCode(Section),
+    ReserveCode(Range<u64>),
+    /// Refuse system calls from every loop and section, and from this range too.
+    Confine(Range<u64>),
+    Load(Bay, Image),
+    Time(Gauge, Vec<Run>),
+    Read {
+        address: u64,
+        length: usize,
+    },
+}
+
+#[derive(Debug, Default, Serialize, Deserialize)]
+pub struct Answer {
+    pub readings: Readings,
+    /// Empty if the memory is not mapped.
+    pub bytes: Vec<u8>,
+}
+
+#[derive(Debug, Serialize, Deserialize)]
+pub enum Refusal {
+    /// The program asks for something that the system will not give.
+    Program(String),
+    Other(String),
+}
+
+struct Server {
+    memory: Memory,
+    images: [Option<Image>; Bay::COUNT],
+    counter: Option<(Event, perf_event::Counter)>,
+    pmu: Option<PmuType>,
+}
+
+pub fn serve(expendable: &Expendable, mut channel: Channel, pmu: Option<PmuType>) {
+    let mut server = Server { memory: Memory::new(expendable), images: Default::default(), counter: None, pmu };
+    let furnished = server.furnish();
+    while let Ok(orders) = channel.receive::<Vec<Order>>(|| true) {
+        let answer = match &furnished {
+            Ok(()) => orders.into_iter().try_fold(Answer::default(), |_, order| server.obey(order)),
+            Err(error) => Err(Refusal::Other(format!("{error:#}"))),
+        };
+        if channel.send(&answer).is_err() {
+            return;
+        }
+    }
+}
+
+fn fill(memory: &mut Memory, address: u64, length: usize, pattern: &[u8]) -> Result<()> {
+    let bytes = memory.bytes(address, length).context("the memory to fill is not mapped")?;
+    for chunk in bytes.chunks_mut(pattern.len()) {
+        chunk.copy_from_slice(&pattern[..chunk.len()]);
+    }
+    Ok(())
+}
+
+impl Server {
+    fn furnish(&mut self) -> Result<()> {
+        self.memory.map(&[layout::FRAMES], jit::FRAME_BYTES)?;
+        self.memory.map(&[layout::DATA], PAGE)?;
+        let (address, code) = jit::SYSTEM_CALL;
+        self.memory.reserve_code(address, PAGE)?;
+        self.memory.load_code(address, code)?;
+        self.memory.reserve_code(layout::CODE, Bay::CODE_BYTES)
+    }
+
+    fn obey(&mut self, order: Order) -> Result<Answer, Refusal> {
+        let program = |error: anyhow::Error| Refusal::Program(format!("{error:#}"));
+        let other = |error: anyhow::Error| Refusal::Other(format!("{error:#}"));
+        let memory = &mut self.memory;
+        let mut answer = Answer::default();
+        match order {
+            Order::Map(Block { addresses, length, pattern }) => {
+                memory.map(&addresses, length as u64).map_err(program)?;
+                if !pattern.is_empty() {
+                    fill(memory, addresses[0], length, &pattern).map_err(other)?;
+                }
+            }
+            Order::MapCode(Section { address, bytes }) => {
+                memory.reserve_code(address, bytes.len() as u64).map_err(program)?;
+                memory.load_code(address, &bytes).map_err(other)?;
+            }
+            Order::ReserveCode(range) => memory.reserve_code(range.start, range.end - range.start).map_err(program)?,
+            Order::Confine(range) => {
+                seccomp::refuse_calls_from(&[range, layout::CODE..layout::RESERVED.end]).map_err(other)?
+            }
+            Order::Load(bay, image) => {
+                memory.load_code(image.address, &image.code).map_err(other)?;
+                fill(memory, image.data_address, image.data.len(), &image.data).map_err(other)?;
+                self.images[bay as usize] = Some(image);
+            }
+            Order::Time(gauge, runs) => answer.readings = self.time(gauge, &runs).map_err(other)?,
+            Order::Read { address, length } => {
+                answer.bytes = memory.bytes(address, length).map_or_else(Vec::new, |bytes| bytes.to_vec())
+            }
+        }
+        Ok(answer)
+    }
+
+    /// Tells a bay's loop which counter to read. Only one is open at a time, so that it never has
+    /// to share the PMU with another of ours.
+    fn lend_counter(&mut self, event: Event, bay: Bay) -> Result<()> {
+        let kept = self.counter.take().filter(|(open, _)| *open == event);
+        let opened = kept.map_or_else(|| counter::open(event, self.pmu).map(|new| (event, new)), Ok)?;
+        let descriptor = self.counter.insert(opened).1.as_raw_fd().to_le_bytes();
+        let variables = jit::counter_variables(bay);
+        fill(&mut self.memory, variables.descriptor, descriptor.len(), &descriptor)?;
+        variables.readings.into_iter().try_for_each(|at| fill(&mut self.memory, at, Reading::BYTES, &[0; 8]))
+    }
+
+    fn counted(&mut self, bay: Bay) -> Option<u64> {
+        let [before, after] = jit::counter_variables(bay)
+            .readings
+            .map(|address| self.memory.bytes(address, Reading::BYTES).map(|bytes| Reading::from_bytes(bytes)));
+        let count = after?.since(before?);
+        // A pinned counter that has lost its place stays off until it is opened again.
+        self.counter.take_if(|_| count.is_none());
+        count
+    }
+
+    fn time(&mut self, gauge: Gauge, runs: &[Run]) -> Result<Readings> {
+        let mut readings = Readings { counts: Vec::with_capacity(runs.len()), ..Readings::default() };
+        for run in runs {
+            if let Gauge::Event(event) = gauge {
+                self.lend_counter(event, run.bay)?;
+            }
+            let image = self.images[run.bay as usize].as_ref().context("no loop is loaded")?;
+            for Fill { address, length, pattern } in &image.refresh {
+                fill(&mut self.memory, *address, *length, pattern)?;
+            }
+            let started = (gauge == Gauge::Nanoseconds).then(Instant::now);
+            let ticks = self.memory.call(image.entry, run.trips, image.segments);
+            readings.counts.push(match gauge {
+                Gauge::Ticks => Some(ticks),
+                Gauge::Event(_) => self.counted(run.bay),
+                Gauge::Nanoseconds => started.map(|started| started.elapsed().as_nanos() as u64),
+            });
+            if let Some(stored) = self.memory.bytes(jit::float_flags_address(run.bay), 8) {
+                readings.float_flags = readings.float_flags.with(FloatFlags::from_bytes(stored));
+            }
+        }
+        Ok(readings)
+    }
+}

@@ -1,0 +1,187 @@
+//! A simulated machine for tests: a core with known latencies, ports and width, and the weather of a
+//! shared host. It stands where the worker does, so the sampler and all above it are the real ones.
+
+mod chip;
+
+use std::sync::Arc;
+use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
+use std::time::Duration;
+
+use anyhow::Result;
+use rand::{RngExt, SeedableRng};
+use rand_chacha::ChaCha8Rng;
+
+use self::chip::Analysed;
+pub use self::chip::{Behaviour, Chip, ports};
+use super::failure::Failure;
+use super::machine::{Core, Gauge, Host, Machine, Readings, Run};
+use crate::jit::{Bay, Frame};
+use crate::sys::counter::{CounterError, Event};
+use crate::sys::cpuid::{Identity, Vendor};
+use crate::sys::topology::{self, Cores, CpuId};
+use crate::x86::{Features, Program};
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Sibling {
+    Idle,
+    /// It takes half the reorder buffer and the store queue.
+    Stalled,
+    /// And half the front end.
+    Running,
+}
+
+/// What the machine does during one run.
+#[derive(Clone, Copy, Debug)]
+pub struct Weather {
+    pub sibling: Sibling,
+    /// By how much dense code with loads is slowed, once it has run for a while.
+    pub power_throttle: f64,
+    /// By how much code with wide vectors is.
+    pub wide_throttle: f64,
+    /// By how much the subject is, for no reason that shows.
+    pub slow_mode: f64,
+    /// A multiply takes five cycles.
+    pub is_small_core: bool,
+    pub ticks_per_cycle: f64,
+    /// Cycles added to the run.
+    pub interrupt: f64,
+    pub is_counter_taken: bool,
+}
+
+impl Weather {
+    pub const CALM: Self = Self {
+        sibling: Sibling::Idle,
+        power_throttle: 1.0,
+        wide_throttle: 1.0,
+        slow_mode: 1.0,
+        is_small_core: false,
+        ticks_per_cycle: 0.8,
+        interrupt: 0.0,
+        is_counter_taken: false,
+    };
+}
+
+/// When and where a run happens. Runs and subjects count from the making of the machine.
+#[derive(Clone, Copy, Debug)]
+pub struct Moment {
+    pub run: u64,
+    /// How many loops have been loaded as the subject.
+    pub subject: u64,
+    pub cpu: CpuId,
+}
+
+#[derive(Clone, Copy, Debug)]
+pub struct CycleCounter {
+    /// What it counts for one cycle.
+    pub scale: f64,
+    /// The standard deviation of each reading, in cycles.
+    pub jitter: f64,
+}
+
+#[derive(Clone)]
+pub struct Simulated {
+    pub host: Host,
+    pub chip: Chip,
+    pub counter: Option<CycleCounter>,
+    /// In ticks.
+    pub clock_step: f64,
+    weather: Arc<dyn Fn(Moment) -> Weather + Send + Sync>,
+    /// Runs and subjects.
+    past: Arc<[AtomicU64; 2]>,
+}
+
+impl Simulated {
+    /// A calm machine of a model that no table knows, with no cycle counter.
+    pub fn new(chip: Chip) -> Self {
+        let identity = Identity {
+            vendor: Vendor::Other,
+            name: "Simulated".into(),
+            family: 1,
+            model: 1,
+            hypervisor: None,
+            is_hybrid: false,
+        };
+        // Lanes pin themselves, so the CPU must be a real one.
+        let cpus = topology::Cores::detect(None, false).expect("this process has a CPU").cpus[..1].to_vec();
+        let host =
+            Host { identity, features: Features::avx2(), cores: Cores { cpus, kind: None, pmu: None, usable: 1 } };
+        Self { host, chip, counter: None, clock_step: 1.0, weather: Arc::new(|_| Weather::CALM), past: Arc::default() }
+    }
+
+    pub fn in_weather(self, weather: impl Fn(Moment) -> Weather + Send + Sync + 'static) -> Self {
+        Self { weather: Arc::new(weather), ..self }
+    }
+}
+
+impl Machine for Simulated {
+    fn host(&self) -> &Host {
+        &self.host
+    }
+
+    fn offers(&self, gauge: Gauge) -> Result<()> {
+        if gauge == Gauge::Event(Event::CYCLES) && self.counter.is_none() {
+            Err(CounterError::NoPmu.into())
+        } else {
+            Ok(())
+        }
+    }
+
+    fn core(&self, cpu: CpuId, _: Duration, _: Option<&Program>) -> Result<Box<dyn Core>> {
+        let random = ChaCha8Rng::seed_from_u64(self.past[0].load(Relaxed));
+        Ok(Box::new(SimulatedCore { machine: self.clone(), cpu, loops: Default::default(), random, ticks: 0.0 }))
+    }
+}
+
+struct SimulatedCore {
+    machine: Simulated,
+    cpu: CpuId,
+    loops: [Option<Analysed>; Bay::COUNT],
+    random: ChaCha8Rng,
+    ticks: f64,
+}
+
+impl SimulatedCore {
+    fn run(&mut self, gauge: Gauge, run: Run) -> Option<u64> {
+        const FRAME_CYCLES: f64 = 90.0;
+        let Simulated { chip, past, weather, clock_step, counter, .. } = &self.machine;
+        let weather =
+            weather(Moment { run: past[0].fetch_add(1, Relaxed), subject: past[1].load(Relaxed), cpu: self.cpu });
+        let slowed = if matches!(run.bay, Bay::Subject | Bay::Twin) { weather.slow_mode } else { 1.0 };
+        let trip = self.loops[run.bay as usize].as_ref().expect("a loop is loaded").trip(chip, weather);
+        let cycles = FRAME_CYCLES + slowed * trip * run.trips as f64 + weather.interrupt;
+        let started = self.ticks + self.random.random_range(0.0..100.0);
+        self.ticks = started + cycles * weather.ticks_per_cycle;
+        match counter.filter(|_| gauge == Gauge::Event(Event::CYCLES)) {
+            Some(CycleCounter { scale, jitter }) => {
+                let normal: f64 = (0..12).map(|_| self.random.random_range(-0.5..0.5)).sum();
+                (!weather.is_counter_taken).then_some(((cycles + 6.0 * jitter + normal * jitter) * scale) as u64)
+            }
+            None => Some((((self.ticks / clock_step).floor() - (started / clock_step).floor()) * clock_step) as u64),
+        }
+    }
+}
+
+impl Core for SimulatedCore {
+    fn load(&mut self, program: &Program, frame: Frame) -> Result<(), Failure> {
+        self.machine.past[1].fetch_add((frame.bay == Bay::Subject).into(), Relaxed);
+        self.loops[frame.bay as usize] = Some(Analysed::new(&self.machine.chip, program, frame));
+        Ok(())
+    }
+
+    fn time(&mut self, gauge: Gauge, runs: Vec<Run>) -> Result<Readings, Failure> {
+        Ok(Readings { counts: runs.into_iter().map(|run| self.run(gauge, run)).collect(), ..Readings::default() })
+    }
+
+    fn read(&mut self, _: u64, _: usize) -> Result<Vec<u8>, Failure> {
+        Ok(Vec::new())
+    }
+
+    fn move_to(&mut self, cpu: CpuId) -> Result<()> {
+        self.cpu = cpu;
+        Ok(())
+    }
+
+    fn age(&self) -> Duration {
+        Duration::from_nanos((self.ticks / 2.5) as u64)
+    }
+}

@@ -1,0 +1,72 @@
+//! Loads a program as a steady loop of a good length, and samples it.
+
+use super::failure::Failure;
+use super::machine::Run;
+use super::meter::Meter;
+use super::sampler::{Contrast, LONG_TRIP, Sampler, Subject, Timing};
+use crate::jit::{self, Bay, FloatFlags};
+use crate::x86::Program;
+
+/// A trip longer than this many samples has too many copies.
+const LONGEST_TRIP: f64 = 4.0;
+
+fn runs<const N: usize>(trips: [u64; N]) -> [Run; N] {
+    trips.map(|trips| Run { bay: Bay::Subject, trips })
+}
+
+impl Meter<'_> {
+    /// A first guess at the time of one trip.
+    fn trip_time(&mut self) -> Result<f64, Failure> {
+        let [one, one_again, three, three_again] = self.run(runs([1, 1, 3, 3]))?;
+        let (one, three) = (one.min(one_again), three.min(three_again));
+        Ok(((three - one) / 2.0).min(one).max(self.calibration.tuning().sample / 128.0))
+    }
+
+    /// Loads the program, and gives its copies and the time of one trip.
+    fn fit(&mut self, program: &Program) -> Result<(usize, f64), Failure> {
+        let sample = self.calibration.tuning().sample;
+        // A user's pass may take any time at all, so one is tried before hundreds are.
+        if program.sandbox.is_some() {
+            self.install(program, self.frame(Bay::Subject, 1))?;
+            let pass = self.run(runs([1]))?[0].min(self.run(runs([1]))?[0]);
+            if pass > LONG_TRIP * sample {
+                return Ok((1, pass));
+            }
+        }
+        let mut copies = jit::most_copies(program);
+        loop {
+            self.install(program, self.frame(Bay::Subject, copies))?;
+            let per_trip = self.trip_time()?;
+            match ((LONGEST_TRIP * sample * copies as f64 / per_trip).ceil() as usize).max(1) {
+                fewer if fewer * 2 <= copies => copies = fewer,
+                _ => return Ok((copies, per_trip)),
+            }
+        }
+    }
+
+    /// The program must be generated, or this meter's guest.
+    pub(super) fn time_steadily(&mut self, program: &Program) -> Result<(Timing, Subject), Failure> {
+        self.float_flags = FloatFlags::default();
+        let (copies, per_trip) = self.fit(program)?;
+        let least = self.calibration.settings.min_instructions as f64;
+        let subject =
+            Subject { contrast: Contrast::Trips, passes: copies, trips: 1, operand_bytes: program.widest_operand() };
+        let mut sampler = Sampler::new(self, subject);
+        if least > 0.0 {
+            let per_instruction = per_trip / (copies * program.body.instructions().len()) as f64;
+            sampler.tuning.sample = sampler.tuning.sample.max(per_instruction * least);
+        }
+        Ok((sampler.sample(per_trip)?, sampler.subject))
+    }
+
+    /// Generated code, run without a rest.
+    pub fn time(&mut self, program: &Program) -> Result<Timing, Failure> {
+        Ok(self.time_steadily(program)?.0)
+    }
+
+    /// Generated code, at the core's own rate even if the host throttles it.
+    pub fn time_unthrottled(&mut self, program: &Program) -> Result<Timing, Failure> {
+        let steady = self.time(program)?;
+        self.unthrottled(program, steady)
+    }
+}

@@ -1,0 +1,159 @@
+//! The experiments that find a clock's scale and a core's window, before any gate can judge them.
+
+use super::clock::Tuning;
+use super::failure::Failure;
+use super::machine::{Core, Run};
+use super::stats::Sorted;
+use super::window::Window;
+use super::yardsticks::Yardstick;
+use crate::jit::{Bay, Frame, Pace};
+use crate::record::Clock;
+use crate::x86::{Features, Program};
+
+/// A sample is at least this many steps of the clock. AMD's time-stamp counter moves every 10 ns.
+const STEPS_IN_A_SAMPLE: f64 = 160.0;
+/// By how much a jittery clock's samples may be lengthened for the whole run.
+const MOST_LENGTHENING: f64 = 4.0;
+const ROUNDS: usize = 15;
+
+#[derive(Clone, Copy, Debug)]
+pub struct Scale {
+    pub tuning: Tuning,
+    /// The cycles of one multiply.
+    pub ruler_cycles: f64,
+    /// The clock's units in one cycle, at the frequency of the survey.
+    pub cycle: f64,
+    /// Of samples of the ruler.
+    pub spread: f64,
+}
+
+impl Scale {
+    pub fn guess(clock: Clock) -> Self {
+        Self { tuning: clock.tuning(), ruler_cycles: 3.0, cycle: 1.0, spread: 0.0 }
+    }
+}
+
+pub struct Survey<'a> {
+    pub core: &'a mut dyn Core,
+    pub clock: Clock,
+    pub features: Features,
+}
+
+impl Survey<'_> {
+    pub fn load(&mut self, program: &Program, bay: Bay, copies: usize) -> Result<(), Failure> {
+        let stamps = self.clock.gauge().stamps();
+        self.core.load(program, Frame { bay, features: self.features, stamps, copies, pace: Pace::Steady, dumps: &[] })
+    }
+
+    pub fn load_yardstick(&mut self, yardstick: Yardstick) -> Result<(), Failure> {
+        self.load(&yardstick.program(), yardstick.bay(), yardstick.copies())
+    }
+
+    /// What the counter missed is NaN.
+    fn time(&mut self, runs: Vec<Run>) -> Result<Vec<f64>, Failure> {
+        let counts = self.core.time(self.clock.gauge(), runs)?.counts;
+        Ok(counts.into_iter().map(|count| count.map_or(f64::NAN, |count| count as f64)).collect())
+    }
+
+    /// For each round, the units for one pass of each yardstick, in runs of about these many passes.
+    fn passes<const N: usize>(
+        &mut self,
+        sized: [(Yardstick, f64); N],
+        rounds: usize,
+    ) -> Result<Vec<[f64; N]>, Failure> {
+        let pairs = sized.map(|(yardstick, passes)| [1.0, 1.0, passes].map(|passes| yardstick.run(passes)));
+        let counts = self.time(pairs.as_flattened().repeat(rounds))?;
+        let round = |counts: &[[f64; 3]]| {
+            std::array::from_fn(|number| {
+                let ([_warm_up, short, long], yardstick) = (counts[number], sized[number].0);
+                (long - short) / (yardstick.passes(pairs[number][2]) - yardstick.passes(pairs[number][1]))
+            })
+        };
+        Ok(counts.as_chunks().0.chunks(N).map(round).collect())
+    }
+
+    fn step(&mut self) -> Result<f64, Failure> {
+        self.load(&Yardstick::Ruler.program(), Bay::Subject, 1)?;
+        let counts = self.time((1..=64).map(|trips| Run { bay: Bay::Subject, trips }).collect())?;
+        Ok(Sorted::new(counts).map_or(0.0, |counts| counts.step()))
+    }
+
+    /// The ruler's length and the clock's scale, or why they make no sense.
+    pub fn scale(&mut self) -> Result<Result<Scale, String>, Failure> {
+        use Yardstick::{Canary, Ruler, Unit};
+        [Unit, Ruler, Canary].into_iter().try_for_each(|yardstick| self.load_yardstick(yardstick))?;
+        let mut tuning = self.clock.tuning();
+        let longest = MOST_LENGTHENING * tuning.sample;
+        if self.clock == Clock::Tsc {
+            tuning.sample = (STEPS_IN_A_SAMPLE * self.step()?).clamp(tuning.sample, longest);
+        }
+        let first = Sorted::new(self.passes([(Unit, tuning.sample)], 5)?.into_iter().map(|[add]| add));
+        let Some(add) = first.map(|adds| adds.median()).filter(|add| *add > 0.0) else {
+            return Ok(Err("it stands still, or another profiler holds the PMU".into()));
+        };
+        loop {
+            let adds = tuning.sample / add.max(0.01);
+            let rounds = self.passes([(Unit, adds), (Ruler, adds / 3.0), (Canary, 2.0 * adds)], ROUNDS)?;
+            match self.judge(&rounds, tuning) {
+                // A time-stamp counter's spread is that of the frequency, which no longer sample mends.
+                Ok(scale)
+                    if self.clock == Clock::Perf && scale.spread > tuning.noise / 2.0 && tuning.sample < longest =>
+                {
+                    tuning.sample *= 2.0
+                }
+                judged => return Ok(judged),
+            }
+        }
+    }
+
+    fn judge(&self, rounds: &[[f64; 3]], tuning: Tuning) -> Result<Scale, String> {
+        let over = |figure: fn(&[f64; 3]) -> f64| {
+            Sorted::new(rounds.iter().map(figure)).ok_or("another profiler holds the PMU")
+        };
+        let (ratio, nop) = (over(|[add, ruler, _]| ruler / add)?, over(|[add, _, nop]| nop / add)?.median());
+        let ruler = over(|[_, ruler, _]| *ruler)?;
+        // A multiply takes a whole number of cycles, and sharing the core can only make it look
+        // shorter, since that slows the adds more.
+        let ruler_cycles = (ratio.median() - 0.1).ceil();
+        let cycle = ruler.median() / ruler_cycles;
+        if !(3.0..=16.0).contains(&ruler_cycles) || ruler_cycles - ratio.median() > 0.45 || ratio.spread() > 0.2 {
+            Err(format!("a multiply takes as long as {:.2} adds, as on no real core", ratio.median()))
+        } else if !(0.04..=2.0).contains(&nop) {
+            Err(format!("a NOP takes as long as {nop:.2} adds, as on no real core"))
+        } else if self.clock == Clock::Perf && !(0.97..=1.3).contains(&cycle) {
+            Err(format!("one cycle reads as {cycle:.2}"))
+        } else {
+            Ok(Scale { tuning, ruler_cycles, cycle, spread: ruler.spread() })
+        }
+    }
+
+    /// The cycles for one trip of a window, in the better of several runs. It overwrites the wider window.
+    fn window_trip(&mut self, window: Window, scale: Scale) -> Result<f64, Failure> {
+        const LOOKS: usize = 7;
+        self.load(&window.program(), Bay::WiderWindow, 1)?;
+        let sample_cycles = scale.tuning.sample / scale.cycle;
+        let trips = ((0.1 * sample_cycles / window.trip_cycles().max(200.0)) as u64).max(Window::TRIPS);
+        let [short, long] = [1.0, 0.4 * sample_cycles / scale.ruler_cycles].map(|passes| Yardstick::Ruler.run(passes));
+        let counts = self.time([short, long, Run { bay: Bay::WiderWindow, trips }].repeat(LOOKS))?;
+        let column = |number: usize, fraction: f64| {
+            Sorted::new(counts.iter().skip(number).step_by(3).copied()).map_or(f64::NAN, |all| all.quantile(fraction))
+        };
+        let cycles = |run| Yardstick::Ruler.passes(run) * scale.ruler_cycles;
+        let cycle = (column(1, 0.5) - column(0, 0.5)) / (cycles(long) - cycles(short));
+        Ok(((column(2, 0.3) - column(0, 0.5)) / cycle + cycles(short)) / trips as f64)
+    }
+
+    /// Widens the gap for as long as the core spans one that is two rungs wider. None if it never fails to.
+    pub fn climb(&mut self, mut window: Window, scale: Scale) -> Result<Option<Window>, Failure> {
+        while window.wider().overlaps(self.window_trip(window.wider(), scale)?) {
+            let Some(next) = window.next_rung() else { return Ok(None) };
+            window = next;
+        }
+        Ok(Some(window))
+    }
+
+    pub fn window(&mut self, scale: Scale) -> Result<Option<Window>, Failure> {
+        let closed = self.window_trip(Window::CLOSED, scale)?;
+        if closed >= 1.0 { self.climb(Window::narrowest(closed), scale) } else { Ok(None) }
+    }
+}
