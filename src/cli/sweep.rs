@@ -53,12 +53,12 @@ fn summarise(tally: &Tally, path: &Path, is_yaml: bool, took: Duration) {
     let (unsure, path) = (tally.count(|standing| !standing.is_final()), path.display());
     if tally.missing > 0 {
         say(format_args!(
-            "{:>7} not reached\nNext: run the same command with --resume, and no --force, to finish.",
+            "{:>7} not reached\nNext: run it again with --resume and no --force to finish.",
             tally.missing
         ));
     } else if is_yaml {
         if unsure > 0 {
-            say(format_args!("To try the {unsure} that are not quiet again, run the same command with --resume."));
+            say(format_args!("To try the {unsure} that are not quiet again, run it with --resume and no --force."));
         }
         say(format_args!("Next: opcycles report {path} -o report.html\n      opcycles audit {path}"));
     }

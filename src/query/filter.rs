@@ -34,7 +34,6 @@ impl Criteria {
     /// A library for each group of files, with the records that the selectors name.
     fn read_named<const N: usize>(&self, groups: [&[PathBuf]; N], resolver: &Resolver) -> Result<[Library; N]> {
         let may_be_named = self.selectors.forecast();
-
         let mut libraries = [(); N].map(|()| Library::default());
         for (library, files) in libraries.iter_mut().zip(groups) {
             *library = Library::read(files, resolver, &may_be_named)?;
