@@ -3,9 +3,11 @@
 mod audit;
 mod clusters;
 mod diff;
+mod patch;
 mod tolerance;
 
 pub use audit::{Aspect, Audit, Evidence, Finding, Hearing, InstructionMix, Unjudged, Verdict, needs_context};
 pub use clusters::{Cluster, clusters};
 pub use diff::{Change, Diff, Difference, Side, diff};
+pub use patch::{Alteration, Omission, Patch, patch};
 pub use tolerance::Tolerance;

@@ -1,5 +1,6 @@
 //! `audit`.
 
+use std::io;
 use std::path::PathBuf;
 
 use anyhow::{Result, ensure};
@@ -7,11 +8,12 @@ use anyhow::{Result, ensure};
 use super::args::Filter;
 use super::output::{Output, WITH_HTML};
 use super::{Exit, warn};
-use crate::analysis::{Audit, Hearing, Tolerance, needs_context};
+use crate::analysis::{self, Audit, Hearing, Tolerance, needs_context};
+use crate::llvm::tree::Tree;
 use crate::llvm::{self, Model};
 use crate::query::{Library, Resolver};
 use crate::record::Record;
-use crate::render::{self, AuditView, Canvas};
+use crate::render::{self, AuditView, Canvas, PatchView};
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -31,6 +33,12 @@ pub struct Args {
     /// List the figures that were not judged, and why, in place of the findings
     #[arg(long)]
     unjudged: bool,
+    /// Write a diff that mends the model in this tree, the folder that holds llvm/lib/Target/X86
+    #[arg(long, value_name = "TREE", conflicts_with_all = ["unjudged", "format"])]
+    patch: Option<PathBuf>,
+    /// LLVM's llvm-tblgen, for --patch [default: the one beside llvm-mc]
+    #[arg(long, value_name = "PROGRAM")]
+    llvm_tblgen: Option<PathBuf>,
     #[command(flatten)]
     filter: Filter,
     #[command(flatten)]
@@ -47,6 +55,8 @@ impl Args {
         if let Some(why) = model.why_no_classes() {
             warn(format_args!("findings are grouped by opcode, since only llvm-exegesis names classes and {why:#}"));
         }
+        let open_tree = |root| Tree::open(root, resolver.llvm.tblgen(self.llvm_tblgen.as_deref())?, model.release());
+        let tree = self.patch.as_deref().map(open_tree).transpose()?;
         resolver.model.get_or_init(|| model.cpu().into());
         let chosen = self.filter.criteria()?.choose(&library, resolver)?;
         if chosen.is_empty() {
@@ -54,19 +64,31 @@ impl Args {
         }
 
         let records: Vec<&Record> =
-            if chosen.iter().any(needs_context) { &library.records } else { &chosen }.iter().collect();
+            if tree.is_some() || chosen.iter().any(needs_context) { &library.records } else { &chosen }
+                .iter()
+                .collect();
         let answers = model.ask(&records)?;
         let hearing = Hearing::of(&records, &answers, |loops| model.simulate(loops), self.tolerance)?;
-        let audit = Audit::of(&hearing, &chosen.iter().map(Record::key).collect(), None);
+        let keys = chosen.iter().map(Record::key).collect();
+        let audit = Audit::of(&hearing, &keys, None);
         ensure!(
             !self.check || audit.judged > 0,
             "no figure could be compared with the model, so there is nothing to check"
         );
+        let is_flagged = self.check && audit.mismatches() > 0;
+        if let Some(tree) = tree {
+            let patch = analysis::patch(&hearing, &keys, &tree, model.cpu())?;
+            let exit =
+                self.output.write_checked(|canvas| Ok(canvas.out.write_all(patch.diff.as_bytes())?), is_flagged)?;
+            let conditions = &library.records[0].conditions;
+            let view = PatchView { patch: &patch, cpu: model.cpu(), conditions, is_confirmed: hearing.is_confirmed };
+            return render::patch_notes(&mut io::stderr(), &view).map(|()| exit);
+        }
         let view = AuditView { audit: &audit, cpu, model: model.to_string() };
         let draw = |canvas: Canvas| match self.unjudged {
             true => render::unjudged(canvas, &audit.unjudged),
             false => render::audit(canvas, &view),
         };
-        self.output.write_checked(draw, self.check && audit.mismatches() > 0)
+        self.output.write_checked(draw, is_flagged)
     }
 }

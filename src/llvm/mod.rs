@@ -11,13 +11,14 @@ mod model;
 mod names;
 mod simulation;
 mod tools;
+pub mod tree;
 
 pub use classes::{ClassName, Classes};
 pub use cpu::cpu_name;
 pub use export::{Entry, export, snippet_entry};
 pub use import::{import, is_exegesis_file};
 pub use model::{Answers, Model, Modelled, Silence, Unit};
-pub use names::Opcodes;
+pub use names::{Opcodes, family};
 pub use simulation::{Pace, Simulations};
 pub use tools::Llvm;
 

@@ -9,6 +9,7 @@ mod explain;
 mod grid;
 mod html;
 mod list;
+mod patch;
 mod phrases;
 mod records;
 mod snippets;
@@ -27,6 +28,7 @@ pub use diff::{DiffView, diff};
 pub use doctor::checkup;
 pub use explain::explained;
 pub use list::forms;
+pub use patch::{PatchView, patch_notes};
 
 use crate::record::Record;
 

@@ -129,7 +129,7 @@ impl LatencyJudge<'_> {
         }
         let found = self.allowed(span.floor.least, span.ceiling.most).verdict(model).map(|verdict| {
             let reading = if verdict == Verdict::ModelTooLow { &span.floor } else { &span.ceiling };
-            mismatch(verdict, reading, model.round())
+            Mismatch { is_beside_load: true, ..mismatch(verdict, reading, model.round()) }
         });
         let advance = exhibit.modelled.latency - model;
         Some((self.allowed(span.floor.least + advance, span.ceiling.most + advance), found))

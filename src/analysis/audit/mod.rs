@@ -18,10 +18,11 @@ use std::collections::{BTreeMap, BTreeSet, HashSet};
 pub use finding::{Aspect, Evidence, Finding, Obstacle, Unjudged, Verdict};
 pub use hearing::{Hearing, needs_context};
 pub use rank::InstructionMix;
+pub(super) use ruling::{Correction, Exhibit, Ruling};
 
 use crate::llvm::{ClassName, Simulations, Unit};
 use crate::record::{Cycles, Key, PortName, Record};
-use ruling::{Exhibit, Mismatch};
+use ruling::Mismatch;
 
 #[derive(Debug, Default)]
 pub struct Audit<'a> {
@@ -38,7 +39,7 @@ pub struct Audit<'a> {
 }
 
 /// The command that measures a record again, with the same loops.
-fn command(record: &Record) -> String {
+pub(super) fn command(record: &Record) -> String {
     let seed = Some(record.conditions.seed).filter(|&seed| seed != 0).map(|seed| format!(" --seed {seed}"));
     format!("opcycles {} {}{}", record.mode(), record.id, seed.unwrap_or_default())
 }

@@ -105,6 +105,8 @@ pub struct Mismatch<'a> {
     pub partner_cycles: Option<Cycles>,
     /// The core's and the model's.
     pub ports: Option<[String; 2]>,
+    /// Whether it is on a load form's path from a register.
+    pub is_beside_load: bool,
     /// Only where one figure is right in every shape.
     pub correction: Option<Correction>,
 }
@@ -120,6 +122,7 @@ impl<'a> Mismatch<'a> {
             at_least: None,
             partner_cycles: None,
             ports: None,
+            is_beside_load: false,
             correction: None,
         }
     }

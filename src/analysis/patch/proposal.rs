@@ -1,0 +1,120 @@
+//! The edits that the evidence calls for: a class where its members agree, and else an override.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use super::dossier::{Dossier, Knob};
+use crate::llvm::family;
+use crate::llvm::tree::{Amendment, Cost, Override, Schedule, Sources};
+
+pub enum Edit {
+    Class(Knob, Amendment),
+    Override(Override),
+}
+
+pub struct Proposal {
+    /// The write that is changed, or that the override replaces.
+    pub write: String,
+    pub edit: Edit,
+    /// The dossiers that it is to mend, by their positions.
+    pub mends: Vec<usize>,
+}
+
+impl Proposal {
+    /// `None` if the model's file has no place for it.
+    pub fn apply(&self, sources: &mut Sources, schedule: &Schedule) -> Option<()> {
+        match &self.edit {
+            Edit::Class(_, amendment) => sources.amend(schedule, &self.write, amendment),
+            Edit::Override(addition) => sources.add(schedule, &self.write, addition),
+        }
+    }
+}
+
+/// The dossiers that ask for a change which the schedule lacks, with the write and the remedy of each.
+fn wishes<'d>(
+    dossiers: &'d [Dossier],
+    schedule: &'d Schedule,
+) -> impl Iterator<Item = (usize, &'d String, &'d Amendment)> {
+    dossiers.iter().enumerate().filter_map(|(position, dossier)| {
+        let remedy = dossier.remedy.as_ref().ok().filter(|_| dossier.is_accused)?;
+        let is_wrong = !dossier.admits(&schedule.totals(dossier.opcode)?);
+        Some((position, schedule.opcodes[dossier.opcode].only_write()?, remedy)).filter(|_| is_wrong)
+    })
+}
+
+/// Whether every measured user of the write would be right with the amendment, and none is now.
+fn is_unanimous(dossiers: &[Dossier], schedule: &Schedule, write: &str, knob: Knob, amendment: &Amendment) -> bool {
+    let uses = |dossier: &&Dossier| schedule.opcodes[dossier.opcode].writes().any(|used| used == write);
+    let amended = |name: &str, cost: &Cost| if name == write { amendment.applied_to(cost) } else { cost.clone() };
+    dossiers.iter().filter(|dossier| dossier.knob == knob).filter(uses).all(|member| {
+        !member.resists()
+            && member.remedy.as_ref().ok().is_none_or(|remedy| remedy == amendment)
+            && schedule.totals_if(member.opcode, amended).is_some_and(|totals| member.admits(&totals))
+    })
+}
+
+/// Changes to those of the writes that `is_due` passes.
+pub fn classes(dossiers: &[Dossier], schedule: &Schedule, is_due: impl Fn(&str) -> bool) -> Vec<Proposal> {
+    let mut wanted = BTreeMap::<_, Vec<usize>>::new();
+    for (position, write, remedy) in wishes(dossiers, schedule) {
+        wanted.entry((write, dossiers[position].knob, remedy)).or_default().push(position);
+    }
+    wanted.retain(|&(write, knob, amendment), _| {
+        is_due(write) && is_unanimous(dossiers, schedule, write, knob, amendment)
+    });
+    let proposal = |((write, knob, amendment), mends): ((&String, Knob, &Amendment), _)| Proposal {
+        write: write.clone(),
+        edit: Edit::Class(knob, amendment.clone()),
+        mends,
+    };
+    wanted.into_iter().map(proposal).collect()
+}
+
+/// The opcode, and those that are the same instruction under another name. The compiler emits
+/// `CVTSD2SIrr`, say, where the disassembler only ever gives `CVTSD2SIrr_Int`.
+fn with_twins<'s>(
+    opcode: &str,
+    schedule: &'s Schedule,
+    families: &BTreeMap<String, Vec<&'s String>>,
+) -> Vec<&'s String> {
+    let is_alike = |other: &&String| {
+        let [own, theirs] = [opcode, other].map(|name| &schedule.opcodes[name]);
+        theirs.overridden_at.is_none() && theirs.results == own.results
+    };
+    families[&family(opcode)].iter().copied().filter(is_alike).collect()
+}
+
+/// An override for the opcodes that are still wrong and have none yet.
+pub fn overrides(dossiers: &[Dossier], schedule: &Schedule, sources: &Sources) -> Vec<Proposal> {
+    let mut costs = BTreeMap::<&str, (&String, Cost, Vec<usize>)>::new();
+    for (position, write, remedy) in wishes(dossiers, schedule) {
+        let entry = costs.entry(dossiers[position].opcode);
+        let (_, cost, mends) = entry.or_insert_with(|| (write, schedule.writes[write].cost.clone(), Vec::new()));
+        *cost = remedy.applied_to(cost);
+        mends.push(position);
+    }
+    let measured: BTreeSet<&str> = dossiers.iter().map(|dossier| dossier.opcode).collect();
+    let mut families = BTreeMap::<String, Vec<&String>>::new();
+    schedule.opcodes.keys().for_each(|opcode| families.entry(family(opcode)).or_default().push(opcode));
+
+    let (mut groups, mut taken) = (BTreeMap::<_, (Vec<String>, Vec<usize>)>::new(), BTreeSet::new());
+    for (&opcode, (write, cost, mends)) in
+        costs.iter().filter(|(opcode, _)| schedule.opcodes[**opcode].overridden_at.is_none())
+    {
+        for twin in with_twins(opcode, schedule, &families) {
+            if (twin == opcode || !measured.contains(twin.as_str())) && taken.insert(twin) {
+                let (opcodes, mended) = groups.entry((*write, cost, &schedule.opcodes[twin].reads)).or_default();
+                opcodes.push(twin.clone());
+                mended.extend(mends.iter().filter(|position| !mended.contains(position)).collect::<Vec<_>>());
+            }
+        }
+    }
+    let proposal = |((write, cost, reads), (opcodes, mends)): ((&String, &Cost, &Vec<String>), (Vec<String>, _))| {
+        let mut name = format!("{}Write{}", schedule.prefix(), opcodes[0]);
+        while sources.mentions(&format!("def {name} ")) {
+            name.push('_');
+        }
+        let addition = Override { name, cost: cost.clone(), reads: reads.clone(), opcodes };
+        Proposal { write: write.clone(), edit: Edit::Override(addition), mends }
+    };
+    groups.into_iter().map(proposal).collect()
+}

@@ -1,0 +1,168 @@
+//! LLVM's TableGen sources for x86. They are read once, and changed only in memory and in copies.
+
+mod schedule;
+mod statement;
+mod tablegen;
+
+use std::collections::BTreeMap;
+use std::fs;
+use std::path::{Path, PathBuf};
+
+use anyhow::{Context, Result, anyhow, ensure};
+use regex::Regex;
+use similar::TextDiff;
+
+pub use schedule::{Cost, Schedule, Totals};
+pub use statement::{Amendment, Override};
+pub use tablegen::{Rejection, Site};
+
+use super::tools::Tool;
+use statement::Statement;
+use tablegen::TableGen;
+
+const TARGET: &str = "llvm/lib/Target/X86";
+const MAIN_FILE: &str = "X86.td";
+/// Where a tree says which release it is, since LLVM 19 and before.
+const VERSION_FILES: [&str; 2] = ["cmake/Modules/LLVMVersion.cmake", "llvm/CMakeLists.txt"];
+const MATCHING_TOOLS: &str = "Name the tree's own llvm-mc with --llvm-mc; the other tools are taken from beside it";
+
+/// The target's `.td` files, by name.
+#[derive(Clone, Debug)]
+pub struct Sources(BTreeMap<String, String>);
+
+fn line_end(file: &str) -> &'static str {
+    if file.contains("\r\n") { "\r\n" } else { "\n" }
+}
+
+impl Sources {
+    fn read(folder: &Path) -> Result<Self> {
+        let mut files = BTreeMap::new();
+        for entry in fs::read_dir(folder).with_context(|| format!("cannot read {}", folder.display()))? {
+            let path = entry?.path();
+            if let Some(name) = path.file_name().and_then(|name| name.to_str()).filter(|name| name.ends_with(".td")) {
+                let text = fs::read_to_string(&path).with_context(|| format!("cannot read {}", path.display()))?;
+                files.insert(name.to_owned(), text);
+            }
+        }
+        Ok(Self(files))
+    }
+
+    pub fn statement(&self, site: &Site) -> Option<&str> {
+        let file = self.0.get(&site.file)?;
+        file.get(statement::extent(file, site.line)?)
+    }
+
+    pub fn mentions(&self, name: &str) -> bool {
+        self.0.values().any(|file| file.contains(name))
+    }
+
+    /// Changes a write where it is defined, or gives `None` if that statement has no place for the
+    /// figure. Lines below it may move, so work upwards.
+    pub fn amend(&mut self, schedule: &Schedule, write: &str, amendment: &Amendment) -> Option<()> {
+        let known = schedule.writes.get(write).filter(|known| known.site.file == schedule.site.file)?;
+        let file = self.0.get(&known.site.file)?;
+        let extent = statement::extent(file, known.site.line)?;
+        let mut statement = Statement::new(&file[extent.clone()], line_end(file), self.0.values().map(String::as_str));
+        statement.amend(&known.cost, amendment, schedule.is_folded(write), schedule.cycles_field)?;
+        self.0.get_mut(&known.site.file)?.replace_range(extent, &statement.text);
+        Some(())
+    }
+
+    /// Puts an override below the write that it replaces. Lines below it move, so work upwards.
+    pub fn add(&mut self, schedule: &Schedule, write: &str, addition: &Override) -> Option<()> {
+        let site = &schedule.writes.get(write).filter(|known| known.site.file == schedule.site.file)?.site;
+        let file = self.0.get_mut(&site.file)?;
+        let end = statement::extent(file, site.line)?.end;
+        let below = end + file[end..].find('\n')? + 1;
+        let gap = if file[below..].starts_with(['\r', '\n']) { "" } else { "\n" };
+        let text = format!("\n{}{gap}", addition.text(schedule.cycles_field));
+        file.insert_str(below, &text.replace('\n', line_end(file)));
+        Some(())
+    }
+
+    /// For `patch -p1` at the root of the tree.
+    pub fn diff_to(&self, changed: &Self) -> String {
+        let diff = |((name, old), new): ((&String, &String), &String)| {
+            let (before, after) = (format!("a/{TARGET}/{name}"), format!("b/{TARGET}/{name}"));
+            TextDiff::from_lines(old, new).unified_diff().header(&before, &after).to_string()
+        };
+        self.0.iter().zip(changed.0.values()).filter(|((_, old), new)| old != new).map(diff).collect()
+    }
+}
+
+fn stated_release(root: &Path) -> Option<u32> {
+    let setting = Regex::new(r"set\(LLVM_VERSION_MAJOR (\d+)\)").expect("the pattern is valid");
+    VERSION_FILES.iter().find_map(|file| setting.captures(&fs::read_to_string(root.join(file)).ok()?)?[1].parse().ok())
+}
+
+/// A checkout of LLVM, and the tool that reads it.
+pub struct Tree {
+    root: PathBuf,
+    pub sources: Sources,
+    tablegen: TableGen,
+    /// That of the tools that the audit asked.
+    release: u32,
+}
+
+impl Tree {
+    pub fn open(root: &Path, tool: Tool, release: u32) -> Result<Self> {
+        let (name, folder) = (root.display(), root.join(TARGET));
+        ensure!(
+            folder.join(MAIN_FILE).is_file(),
+            "{name} has no {TARGET}/{MAIN_FILE}; give --patch the folder that holds `llvm`, such as llvm-project"
+        );
+        if let Some(stated) = stated_release(root) {
+            ensure!(
+                stated == release,
+                "{name} is of release {stated}, but the tools are of LLVM {release}. {MATCHING_TOOLS}"
+            );
+        }
+        let tablegen = TableGen { tool, include: std::path::absolute(root.join("llvm/include"))? };
+        Ok(Self { root: root.into(), sources: Sources::read(&folder)?, tablegen, release })
+    }
+
+    fn copy(sources: &Sources) -> Result<tempfile::TempDir> {
+        let advice = "cannot copy the sources; set TMPDIR to a folder that can be written";
+        let folder = tempfile::tempdir().context(advice)?;
+        sources.0.iter().try_for_each(|(name, text)| fs::write(folder.path().join(name), text)).context(advice)?;
+        Ok(folder)
+    }
+
+    /// The CPU's model, if the tree had these sources.
+    pub fn schedule_with(&self, sources: &Sources, cpu: &str) -> Result<Result<Schedule, Rejection>> {
+        match self.tablegen.definitions(Self::copy(sources)?.path(), MAIN_FILE)? {
+            Ok(definitions) => Schedule::of(&definitions, cpu).map(Ok),
+            Err(rejection) => Ok(Err(rejection)),
+        }
+    }
+
+    fn unreadable(&self, Rejection(complaint): Rejection) -> anyhow::Error {
+        let (tool, root) = (&self.tablegen.tool, self.root.display());
+        anyhow!(
+            "llvm-tblgen {} cannot read {root}, which is broken or of another release: {complaint}\n{MATCHING_TOOLS}",
+            tool.version
+        )
+    }
+
+    /// The CPU's model as it stands. Opcodes are renamed in every release, so the tree must have these.
+    pub fn schedule<'a>(&self, cpu: &str, opcodes: impl Iterator<Item = &'a String>) -> Result<Schedule> {
+        let schedule = self.schedule_with(&self.sources, cpu)?.map_err(|rejection| self.unreadable(rejection))?;
+        if let Some(missing) = opcodes.filter(|opcode| !schedule.opcodes.contains_key(*opcode)).min() {
+            let (root, release) = (self.root.display(), self.release);
+            anyhow::bail!(
+                "{root} is of another release than LLVM {release}: it has no opcode {missing}. {MATCHING_TOOLS}"
+            );
+        }
+        Ok(schedule)
+    }
+
+    /// Fails unless LLVM's build would accept these sources.
+    pub fn check(&self, sources: &Sources) -> Result<()> {
+        let build = |sources| self.tablegen.check_subtarget(Self::copy(sources)?.path(), MAIN_FILE);
+        let Err(Rejection(complaint)) = build(sources)? else { return Ok(()) };
+        build(&self.sources)?.map_err(|rejection| self.unreadable(rejection))?;
+        Err(anyhow!(
+            "llvm-tblgen refuses the patch, so none is written: {complaint}\nLeave that class out with --select"
+        ))
+    }
+}

@@ -1,0 +1,248 @@
+//! One CPU's model as its sources define it: which writes each opcode has, and what they cost.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use anyhow::{Context, Result};
+use regex::RegexSet;
+
+use super::tablegen::{Definition, Definitions, Site};
+use crate::llvm::model::Unit;
+
+/// LLVM 18 renamed the first to the second.
+const CYCLES_FIELDS: [&str; 2] = ["ResourceCycles", "ReleaseAtCycles"];
+/// Aliases, sequences and variants nest a few deep. More than this is a circle.
+const DEEPEST: usize = 16;
+
+/// The figures of a `WriteRes` or a `SchedWriteRes`.
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub struct Cost {
+    pub latency: u32,
+    pub micro_ops: u32,
+    /// Each resource, and for how many cycles.
+    pub usage: Vec<(String, u32)>,
+}
+
+#[derive(Clone, Debug)]
+pub struct Write {
+    pub cost: Cost,
+    pub site: Site,
+}
+
+#[derive(Clone, Debug)]
+struct Resource {
+    units: BTreeSet<Unit>,
+    parent: Option<String>,
+}
+
+/// How one opcode is scheduled.
+#[derive(Clone, Debug)]
+pub struct Scheduling {
+    /// For each result, the writes that follow one another to make it.
+    pub results: Vec<Vec<String>>,
+    pub reads: Vec<String>,
+    /// The `InstRW` that names it.
+    pub overridden_at: Option<Site>,
+}
+
+impl Scheduling {
+    pub fn writes(&self) -> impl Iterator<Item = &String> {
+        self.results.iter().flatten()
+    }
+
+    pub fn only_write(&self) -> Option<&String> {
+        self.writes().next().filter(|_| self.writes().count() == 1)
+    }
+}
+
+/// An opcode's figures, as llvm-mca would give them.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Totals {
+    pub cost: Cost,
+    pub throughput: f64,
+}
+
+#[derive(Clone, Debug)]
+pub struct Schedule {
+    /// Where the model itself is defined.
+    pub site: Site,
+    /// Every CPU that has this model.
+    pub cpus: Vec<String>,
+    pub writes: BTreeMap<String, Write>,
+    pub opcodes: BTreeMap<String, Scheduling>,
+    pub cycles_field: &'static str,
+    resources: BTreeMap<String, Resource>,
+    issue_width: u32,
+}
+
+struct ModelReader<'a> {
+    definitions: &'a Definitions,
+    model: &'a str,
+}
+
+impl<'a> ModelReader<'a> {
+    /// The model's own records of a class.
+    fn own(&self, class: &'a str) -> impl Iterator<Item = (&'a String, &'a Definition)> + use<'a> {
+        let model = self.model;
+        self.definitions.iter().filter(move |(_, each)| each.is(class) && each.field("SchedModel") == Some(model))
+    }
+
+    fn writes(&self) -> BTreeMap<String, Write> {
+        let write = |(name, definition): (&String, &Definition)| {
+            let cycles = CYCLES_FIELDS.iter().flat_map(|field| definition.list(field));
+            let cycles = cycles.map(|cycles| cycles.parse().unwrap_or(0)).chain(std::iter::repeat(1));
+            let cost = Cost {
+                latency: definition.number("Latency")?,
+                micro_ops: definition.number("NumMicroOps")?,
+                usage: definition.list("ProcResources").into_iter().zip(cycles).collect(),
+            };
+            Some((definition.field("WriteType").unwrap_or(name).into(), Write { cost, site: definition.site.clone() }))
+        };
+        self.own("ProcWriteResources").filter_map(write).collect()
+    }
+
+    fn resources(&self) -> BTreeMap<String, Resource> {
+        let units_of = |name: &String| match self.definitions.get(name).and_then(|unit| unit.number("NumUnits")) {
+            Some(count @ 2..) => (0..count).map(|number| Unit(format!("{name}.{number}"))).collect(),
+            _ => vec![Unit(name.clone())],
+        };
+        let resource = |(name, definition): (&String, &Definition)| {
+            let members = if definition.is("ProcResGroup") { definition.list("Resources") } else { vec![name.clone()] };
+            let units = members.iter().flat_map(units_of).collect();
+            (name.clone(), Resource { units, parent: definition.field("Super").map(String::from) })
+        };
+        self.own("ProcResourceKind").map(resource).collect()
+    }
+
+    /// The writes with a cost that `name` comes to. A variant stands for its default, which is the last.
+    fn expand(&self, name: &str, aliases: &BTreeMap<&str, &str>, depth: usize) -> Vec<String> {
+        let parts = match (aliases.get(name), self.definitions.get(name)) {
+            _ if depth == DEEPEST => return Vec::new(),
+            (Some(alias), _) => vec![(*alias).into()],
+            (_, Some(sequence)) if sequence.is("WriteSequence") => {
+                vec![sequence.list("Writes"); sequence.number("Repeat").unwrap_or(1) as usize].concat()
+            }
+            (_, Some(variant)) if variant.is("SchedVariant") => {
+                let default = variant.list("Variants").pop().and_then(|name| self.definitions.get(&name));
+                default.map(|default| default.list("Selected")).unwrap_or_default()
+            }
+            _ => return vec![name.into()],
+        };
+        parts.iter().flat_map(|part| self.expand(part, aliases, depth + 1)).collect()
+    }
+
+    /// The `InstRW` of each opcode that has one. A pattern need only match the start of a name.
+    fn overrides(&self, opcodes: &[&'a String]) -> Result<BTreeMap<&'a str, &'a Definition>> {
+        let (mut found, mut patterns) = (BTreeMap::new(), Vec::new());
+        for (_, definition) in self.own("InstRW") {
+            let operands = definition.field("Instrs").unwrap_or_default();
+            if operands.starts_with("(instregex") {
+                patterns.extend(
+                    operands.split('"').skip(1).step_by(2).map(|pattern| (format!("^(?:{pattern})"), definition)),
+                );
+            } else {
+                found.extend(operands.split(['(', ')', ',', ' ']).map(|name| (name, definition)));
+            }
+        }
+        let set = RegexSet::new(patterns.iter().map(|(pattern, _)| pattern)).context("cannot read an `instregex`")?;
+        let matching = |opcode: &&'a String| Some((opcode.as_str(), patterns[set.matches(opcode).iter().next()?].1));
+        found.extend(opcodes.iter().filter_map(matching));
+        Ok(found)
+    }
+
+    fn opcodes(&self) -> Result<BTreeMap<String, Scheduling>> {
+        let alias = |(_, alias): (_, &'a Definition)| alias.field("MatchRW").zip(alias.field("AliasRW"));
+        let aliases: BTreeMap<&str, &str> = self.own("SchedAlias").filter_map(alias).collect();
+        let instructions = || self.definitions.iter().filter(|(_, definition)| definition.is("Instruction"));
+        let overrides = self.overrides(&instructions().map(|(name, _)| name).collect::<Vec<_>>())?;
+        let is_read = |name: &String| self.definitions.get(name).is_some_and(|definition| definition.is("SchedRead"));
+        let scheduling = |(name, instruction): (&String, &Definition)| {
+            let overriding = overrides.get(name.as_str());
+            let operands = overriding.map_or_else(|| instruction.list("SchedRW"), |own| own.list("OperandReadWrites"));
+            let (reads, writes): (Vec<String>, Vec<String>) = operands.into_iter().partition(is_read);
+            let results = writes.iter().map(|write| self.expand(write, &aliases, 0)).collect();
+            (name.clone(), Scheduling { results, reads, overridden_at: overriding.map(|own| own.site.clone()) })
+        };
+        Ok(instructions().map(scheduling).collect())
+    }
+}
+
+impl Schedule {
+    pub fn of(definitions: &Definitions, cpu: &str) -> Result<Self> {
+        let processors = definitions.values().filter(|definition| definition.is("Processor"));
+        let models: Vec<(&str, &str)> = processors
+            .filter_map(|each| Some((each.field("Name")?.trim_matches('"'), each.field("SchedModel")?)))
+            .collect();
+        let model = models.iter().find(|(name, _)| *name == cpu).map(|(_, model)| *model);
+        let (model, definition) = (model.and_then(|model| Some((model, definitions.get(model)?))))
+            .with_context(|| format!("the tree has no CPU named `{cpu}`; choose one of its own with --mcpu"))?;
+        let reader = ModelReader { definitions, model };
+        let is_used = |field: &&str| reader.own("ProcWriteResources").any(|(_, write)| write.field(field).is_some());
+        Ok(Self {
+            site: definition.site.clone(),
+            cpus: models.iter().filter(|(_, own)| *own == model).map(|(name, _)| (*name).into()).collect(),
+            writes: reader.writes(),
+            opcodes: reader.opcodes()?,
+            cycles_field: CYCLES_FIELDS.into_iter().find(is_used).unwrap_or(CYCLES_FIELDS[1]),
+            resources: reader.resources(),
+            issue_width: definition.number("IssueWidth").unwrap_or(1),
+        })
+    }
+
+    pub fn unit_count(&self, resource: &str) -> usize {
+        self.resources.get(resource).map_or(1, |resource| resource.units.len())
+    }
+
+    /// Models have several names for some sets of units. The one that most writes use is the plainest.
+    pub fn resource_of(&self, units: &BTreeSet<Unit>) -> Option<&String> {
+        let uses = |name: &&String| {
+            self.writes.values().flat_map(|write| &write.cost.usage).filter(|(used, _)| used == *name).count()
+        };
+        self.resources.iter().filter(|(_, resource)| resource.units == *units).map(|(name, _)| name).max_by_key(uses)
+    }
+
+    /// What the model's own names start with, such as `Zn3`.
+    pub fn prefix(&self) -> &str {
+        let first = self.resources.keys().next().map_or("", String::as_str);
+        let mut starts = (0..=first.len()).rev().filter_map(|length| first.get(..length));
+        starts.find(|start| self.resources.keys().all(|name| name.starts_with(start))).unwrap_or_default()
+    }
+
+    /// Cycles on a resource count against every group that holds it, and against its parent.
+    pub fn totals_of(&self, cost: Cost) -> Totals {
+        let load = |(name, resource): (&String, &Resource)| {
+            let is_within =
+                |used: &Resource| used.units.is_subset(&resource.units) || used.parent.as_ref() == Some(name);
+            let within = cost.usage.iter().filter(|(used, _)| self.resources.get(used).is_some_and(is_within));
+            f64::from(within.map(|(_, cycles)| cycles).sum::<u32>()) / resource.units.len() as f64
+        };
+        let busiest = self.resources.iter().map(load).fold(0.0, f64::max);
+        let throughput = if busiest > 0.0 { busiest } else { f64::from(cost.micro_ops) / f64::from(self.issue_width) };
+        Totals { cost, throughput }
+    }
+
+    /// The opcode's figures, with `cost_of` in place of each write's own cost.
+    pub fn totals_if(&self, opcode: &str, cost_of: impl Fn(&str, &Cost) -> Cost) -> Option<Totals> {
+        let mut total = Cost { latency: 0, micro_ops: 0, usage: Vec::new() };
+        for result in &self.opcodes.get(opcode)?.results {
+            let mut latency = 0;
+            for write in result {
+                let cost = cost_of(write, &self.writes.get(write)?.cost);
+                latency += cost.latency;
+                total.micro_ops += cost.micro_ops;
+                total.usage.extend(cost.usage);
+            }
+            total.latency = total.latency.max(latency);
+        }
+        Some(self.totals_of(total))
+    }
+
+    pub fn totals(&self, opcode: &str) -> Option<Totals> {
+        self.totals_if(opcode, |_, cost| cost.clone())
+    }
+
+    /// Whether a `Pair` multiclass makes this write as the load form of another.
+    pub fn is_folded(&self, write: &str) -> bool {
+        let site = |name: &str| self.writes.get(name).map(|write| &write.site);
+        write.strip_suffix("Ld").is_some_and(|plain| site(plain) == site(write))
+    }
+}
