@@ -6,7 +6,9 @@ mod diff;
 mod patch;
 mod tolerance;
 
-pub use audit::{Aspect, Audit, Evidence, Finding, Hearing, InstructionMix, Unjudged, Verdict, needs_context};
+pub use audit::{
+    Aspect, Audit, Evidence, Finding, Hearing, InstructionMix, Unjudged, Verdict, needs_context, replaced,
+};
 pub use clusters::{Cluster, clusters};
 pub use diff::{Change, Diff, Difference, Side, diff};
 pub use patch::{Alteration, Omission, Patch, patch};

@@ -4,7 +4,7 @@ use anyhow::Result;
 
 use super::memo::Memo;
 use super::timer::{Timer, Worst};
-use super::{Bench, Job, latency, snippet, throughput};
+use super::{Bench, Job, latency, reshaped, snippet, throughput};
 use crate::catalog::Action;
 use crate::measure::{Failure, Meter};
 use crate::record::{Clock, Mode, Quality, Record, Setback, Status, WarningKind};
@@ -30,9 +30,9 @@ fn leaves_out_kernel(bench: &Bench, job: &Job) -> bool {
 
 pub fn attempt(bench: &Bench, meter: &mut Meter, job: &Job, memo: &mut Memo) -> Result<Attempt> {
     let (blank, refusal) = match *job {
-        Job::Form(form, mode) => (
-            bench.conditions.record(form.id(), form.to_string(), form.isa(), mode),
-            bench.generator(form).refusal(mode),
+        Job::Form(form, _) | Job::Reshaped(form) => (
+            bench.conditions.record(form.id(), form.to_string(), form.isa(), job.mode()),
+            bench.generator(form).refusal(job.mode()),
         ),
         Job::Snippet(snippet, _) => (snippet::blank(&bench.conditions, snippet), None),
     };
@@ -45,6 +45,7 @@ pub fn attempt(bench: &Bench, meter: &mut Meter, job: &Job, memo: &mut Memo) -> 
     let measured = match *job {
         Job::Form(form, Mode::Throughput) => throughput::measure(&mut timer, bench.generator(form), blank.clone()),
         Job::Form(form, _) => latency::measure(&mut timer, bench.generator(form), blank.clone()),
+        Job::Reshaped(form) => reshaped::measure(&mut timer, bench.generator(form), blank.clone()),
         Job::Snippet(snippet, extras) => snippet::measure(&mut timer, snippet, extras, blank.clone()),
     };
     let reason = match (measured, job) {
@@ -65,7 +66,7 @@ pub fn attempt(bench: &Bench, meter: &mut Meter, job: &Job, memo: &mut Memo) -> 
         }
         (Err(Failure::Run(error)), _) => return Err(error),
         (Err(Failure::Code(fault)), Job::Snippet(snippet, _)) => snippet::blame(snippet, &fault),
-        (Err(Failure::Code(fault)), Job::Form(..)) => fault.what,
+        (Err(Failure::Code(fault)), Job::Form(..) | Job::Reshaped(_)) => fault.what,
     };
     Ok(unmeasured(blank, Status::Failed, &reason))
 }

@@ -8,6 +8,7 @@ mod latency;
 mod memo;
 mod queue;
 mod recall;
+mod reshaped;
 mod snippet;
 mod sweep;
 mod throughput;
@@ -65,19 +66,30 @@ impl Default for Options {
 #[derive(Clone, Copy, Debug)]
 pub enum Job<'a> {
     Form(Form, Mode),
+    /// A latency, with an ordinary instruction in each chain that would hold only the form.
+    Reshaped(Form),
     Snippet(&'a Snippet, &'a Extras),
 }
 
 impl Job<'_> {
+    /// The job that gives a second opinion on a record, if the bench has another seed than the first had.
+    pub fn again(form: Form, mode: Mode) -> Self {
+        if mode == Mode::Latency { Self::Reshaped(form) } else { Self::Form(form, mode) }
+    }
+
     pub fn id(&self) -> String {
         match self {
-            Self::Form(form, _) => form.id(),
+            Self::Form(form, _) | Self::Reshaped(form) => form.id(),
             Self::Snippet(snippet, _) => snippet.name.clone(),
         }
     }
 
     pub fn mode(&self) -> Mode {
-        if let Self::Form(_, mode) = self { *mode } else { Mode::Snippet }
+        match self {
+            Self::Form(_, mode) => *mode,
+            Self::Reshaped(_) => Mode::Latency,
+            Self::Snippet(..) => Mode::Snippet,
+        }
     }
 
     fn key(&self) -> Key {

@@ -1,6 +1,7 @@
 //! A form's paths, and a proven loop for each. Nothing here runs code.
 
 mod arrangement;
+mod consumer;
 mod draft;
 mod latency;
 mod mix;

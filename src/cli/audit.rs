@@ -1,19 +1,26 @@
 //! `audit`.
 
+use std::collections::HashSet;
 use std::io;
 use std::path::PathBuf;
+use std::time::Duration;
 
 use anyhow::{Result, ensure};
 
-use super::args::Filter;
+use super::args::{Filter, Measuring};
 use super::output::{Output, WITH_HTML};
+use super::run::{conclude, open_bench};
 use super::{Exit, warn};
-use crate::analysis::{self, Audit, Hearing, Tolerance, needs_context};
+use crate::analysis::{self, Audit, Hearing, InstructionMix, Tolerance};
+use crate::bench::{Bench, Job, Options};
 use crate::llvm::tree::Tree;
-use crate::llvm::{self, Model};
+use crate::llvm::{self, Answers, Llvm, Model};
 use crate::query::{Library, Resolver};
-use crate::record::Record;
+use crate::record::{Conditions, Key, Record};
 use crate::render::{self, AuditView, Canvas, PatchView};
+
+/// As long as a sweep waits, since there may be a thousand findings.
+const PATIENCE: Duration = Duration::from_secs(30);
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -30,6 +37,12 @@ pub struct Args {
     /// Exit with status 1 if the model disagrees anywhere, placeholders aside
     #[arg(long)]
     check: bool,
+    /// Measure each finding again, now, in loops of another shape, and keep those that hold
+    #[arg(long)]
+    confirm: bool,
+    /// Rank findings by how often their forms occur in this program, library or object file
+    #[arg(long, value_name = "BINARY")]
+    weigh: Option<PathBuf>,
     /// List the figures that were not judged, and why, in place of the findings
     #[arg(long)]
     unjudged: bool,
@@ -43,45 +56,75 @@ pub struct Args {
     filter: Filter,
     #[command(flatten)]
     output: Output<WITH_HTML>,
+    #[command(flatten)]
+    measuring: Measuring,
 }
 
 impl Args {
+    /// This machine, with another seed than the results had.
+    fn second_bench(&self, first: &Conditions, llvm: &Llvm) -> Result<Bench> {
+        let options = self.measuring.options(PATIENCE);
+        let seed = if options.seed == first.seed { first.seed.wrapping_add(1) } else { options.seed };
+        let bench = open_bench(Options { seed, ..options })?;
+        let (theirs, ours) = (&first.cpu, &bench.conditions.cpu);
+        let is_named_so = llvm::cpu_name(ours, None, llvm).is_ok_and(|name| name == theirs.name);
+        ensure!(
+            theirs.is_same_model(ours) || is_named_so,
+            "the results are from {theirs}, but this is {ours}; run --confirm on the CPU that made them"
+        );
+        Ok(bench)
+    }
+
+    fn hear<'a>(&self, records: &[&'a Record], answers: &'a Answers, model: &Model) -> Result<Hearing<'a>> {
+        Hearing::of(records, answers, |loops| model.simulate(loops), self.tolerance)
+    }
+
+    fn measure_again(&self, bench: &Bench, hearing: &Hearing, chosen: &HashSet<Key>) -> Result<Vec<Record>> {
+        let jobs: Vec<Job> = hearing.disputed(chosen).into_iter().map(|(form, mode)| Job::again(form, mode)).collect();
+        let records = self.measuring.watched(|watch| bench.measure(&jobs, watch))?;
+        conclude(&records, true);
+        Ok(records)
+    }
+
     pub fn run(self, resolver: &Resolver) -> Result<Exit> {
         self.output.check()?;
         let library = Library::read(&self.files, resolver, &|_| true)?;
         library.remarks.iter().for_each(warn);
-        let cpu = library.only_cpu()?;
+        let (cpu, conditions) = (library.only_cpu()?, &library.records[0].conditions);
         let model = Model::open(&resolver.llvm, llvm::cpu_name(cpu, self.mcpu.as_deref(), &resolver.llvm)?)?;
-        if let Some(why) = model.why_no_classes() {
-            warn(format_args!("findings are grouped by opcode, since only llvm-exegesis names classes and {why:#}"));
-        }
         let open_tree = |root| Tree::open(root, resolver.llvm.tblgen(self.llvm_tblgen.as_deref())?, model.release());
         let tree = self.patch.as_deref().map(open_tree).transpose()?;
+        let mix = self.weigh.as_deref().map(InstructionMix::read).transpose()?;
+        let bench = self.confirm.then(|| self.second_bench(conditions, &resolver.llvm)).transpose()?;
+        if let Some(why) = model.why_no_classes() {
+            warn(format_args!("findings are grouped by opcode, since only llvm-exegesis names classes, and {why:#}"));
+        }
         resolver.model.get_or_init(|| model.cpu().into());
         let chosen = self.filter.criteria()?.choose(&library, resolver)?;
         if chosen.is_empty() {
             warn("no record passes the filters");
         }
 
-        let records: Vec<&Record> =
-            if tree.is_some() || chosen.iter().any(needs_context) { &library.records } else { &chosen }
-                .iter()
-                .collect();
-        let answers = model.ask(&records)?;
-        let hearing = Hearing::of(&records, &answers, |loops| model.simulate(loops), self.tolerance)?;
-        let keys = chosen.iter().map(Record::key).collect();
-        let audit = Audit::of(&hearing, &keys, None);
+        let needs_all = tree.is_some() || chosen.iter().any(analysis::needs_context);
+        let records: Vec<&Record> = if needs_all { &library.records } else { &chosen }.iter().collect();
+        let (answers, chosen) = (model.ask(&records)?, chosen.iter().map(Record::key).collect());
+        let mut hearing = self.hear(&records, &answers, &model)?;
+        if let Some(bench) = bench {
+            let again = self.measure_again(&bench, &hearing, &chosen)?;
+            hearing.confirm(&self.hear(&analysis::replaced(&records, &again), &answers, &model)?, &chosen);
+        }
+        let audit = Audit::of(&hearing, &chosen, mix.as_ref());
         ensure!(
             !self.check || audit.judged > 0,
             "no figure could be compared with the model, so there is nothing to check"
         );
         let is_flagged = self.check && audit.mismatches() > 0;
+
         if let Some(tree) = tree {
-            let patch = analysis::patch(&hearing, &keys, &tree, model.cpu())?;
+            let patch = analysis::patch(&hearing, &chosen, &tree, model.cpu())?;
             let exit =
                 self.output.write_checked(|canvas| Ok(canvas.out.write_all(patch.diff.as_bytes())?), is_flagged)?;
-            let conditions = &library.records[0].conditions;
-            let view = PatchView { patch: &patch, cpu: model.cpu(), conditions, is_confirmed: hearing.is_confirmed };
+            let view = PatchView { patch: &patch, cpu: model.cpu(), conditions, is_confirmed: self.confirm };
             return render::patch_notes(&mut io::stderr(), &view).map(|()| exit);
         }
         let view = AuditView { audit: &audit, cpu, model: model.to_string() };

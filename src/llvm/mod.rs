@@ -19,6 +19,8 @@ pub use export::{Entry, export, snippet_entry};
 pub use import::{import, is_exegesis_file};
 pub use model::{Answers, Model, Modelled, Silence, Unit};
 pub use names::{Opcodes, family};
+#[cfg(test)]
+pub use simulation::Simulation;
 pub use simulation::{Pace, Simulations};
 pub use tools::Llvm;
 

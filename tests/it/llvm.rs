@@ -1,5 +1,6 @@
 //! Everything that needs LLVM, against releases 22 and 14.
 
+use std::collections::BTreeSet;
 use std::fs;
 
 use crate::common::*;
@@ -136,4 +137,82 @@ fn a_flag_that_cannot_be_honoured_is_refused_by_name() {
     ] {
         run(&["exegesis", "-mode=latency", flag, "-opcode-name=ADD64rr"]).refuses(advice);
     }
+}
+
+#[test]
+fn a_round_trip_is_compared_whole_and_its_class_selects_it() {
+    for mc in ["llvm-mc-22", "llvm-mc-14"].into_iter().filter(|name| tool(name).is_some()) {
+        let folder = Folder::new();
+        folder.write(
+            "trip.yaml",
+            "---\nschema: 1\nid: VEX_Vpmovmskb_r32_ymm.reg\nform: vpmovmskb r32, ymm\nisa: [AVX2]\nmode: latency\n\
+             status: measured\ncycles: 7.0\nkind: at_most\nquality: quiet\npaths:\n\
+             - {from: op1, to: op0, cycles: 7.0, kind: at_most, strategy: partner, quality: quiet, partner_cycles: 1.0,\n   \
+             loop: {bytes: c5fdd7c0c4e1f96ec0, cycles: 8.0}}\ncpu: {name: Zen 3, family: 25, model: 1}\nclock: tsc\nseed: 0\n",
+        );
+        let finding = folder.run(&["audit", "trip.yaml", "--llvm-mc", mc, "-s", "writevecmovmsky"]).record();
+        assert_eq!([&finding["verdict"], &finding["class"]], ["model_too_low", "WriteVecMOVMSKY"]);
+        assert_eq!([&finding["loop_measured"], &finding["loop_model"]], [8.0, 2.0]);
+        assert_eq!(finding["opcodes"], serde_json::json!(["VPMOVMSKBYrr", "VMOV64toPQIrr"]));
+        assert!(finding["blamed"].is_null());
+        let ids = run(&["list", "--all", "--ids", "--llvm-mc", mc, "WriteVecMOVMSKY"]).exits(0).out;
+        assert!(ids.contains("VEX_Vpmovmskb_r32_ymm.reg") && !ids.contains("xmm"), "{ids}");
+    }
+}
+
+#[test]
+fn an_export_accuses_the_model_of_nothing_that_its_source_does_not() {
+    let Some(_) = tool("llvm-mc-22") else { return };
+    let folder = with_fixture();
+    for mode in ["latency", "throughput"] {
+        folder
+            .run(&["report", "old.yaml", "--mode", mode, "--format", "llvm", "-o", "export.yaml", "--force"])
+            .exits(0);
+        let accused = |file| -> BTreeSet<String> {
+            let findings =
+                folder.run(&["audit", file, "--mode", mode, "--mcpu", "bdver2"]).records();
+            findings.iter().map(|finding| format!("{} {}", finding["id"], finding["verdict"])).collect()
+        };
+        let (direct, exported) = (accused("old.yaml"), accused("export.yaml"));
+        assert!(!exported.is_empty() && exported.is_subset(&direct), "{exported:?}\n{direct:?}");
+    }
+}
+
+#[test]
+fn every_figure_is_judged_or_listed_with_its_reason() {
+    let Some(_) = tool("llvm-mc-22") else { return };
+    let folder = with_fixture();
+    let left = folder.run(&["audit", "old.yaml", "--unjudged"]).records();
+    assert!(left.iter().any(|figure| figure["reason"] == "not_a_form" && figure["why"].is_string()), "{left:?}");
+    let summary = folder.run(&["audit", "old.yaml", "--format", "table"]).exits(0).out.replace('\n', " ");
+    let measured = folder.read("old.yaml").matches("\nstatus: measured").count();
+    assert!(summary.contains(&format!(" of {} figures", measured - left.len())), "{summary}");
+}
+
+#[test]
+fn confirm_drops_a_finding_that_this_cpu_does_not_repeat() {
+    let Some(_) = tool("llvm-mc-22") else { return };
+    let folder = with_fixture();
+    let mut record = folder.measure(&["latency", "Not_rm64.reg"]).record();
+    (record["paths"][0]["cycles"], record["paths"][0]["quality"]) = (9.0.into(), "quiet".into());
+    let audit = |record: &serde_json::Value, more: &[&str]| {
+        folder.write("wrong.yaml", serde_yaml::to_string(record).unwrap());
+        folder.measure(&[&["audit", "wrong.yaml", "--mcpu", "haswell"], more].concat())
+    };
+    assert_eq!(audit(&record, &[]).record()["llvm"], "NOT64r");
+    assert!(audit(&record, &["--confirm"]).records().is_empty());
+    record["cpu"]["name"] = "Another".into();
+    audit(&record, &["--confirm"]).refuses("on the CPU that made them");
+}
+
+#[test]
+fn weigh_counts_the_forms_of_a_program() {
+    let Some(_) = tool("llvm-mc-22") else { return };
+    let folder = with_fixture();
+    folder.write("new.yaml", edited(|records| slow_imul(records)));
+    folder.write("hot.s", ".rept 7\nimulq %rbx, %rax\n.endr\n.data\nimulq %rbx, %rax\n");
+    Ran::of(folder.program("as").args(["hot.s", "-o", "hot.o"])).exits(0);
+    let first = folder.run(&["audit", "new.yaml", "--weigh", "hot.o"]).records().remove(0);
+    assert!(first["llvm"] == "IMUL64rr" && first["occurrences"] == 7, "{first}");
+    folder.run(&["audit", "new.yaml", "--weigh", "hot.s"]).refuses("hot.s");
 }

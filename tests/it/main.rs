@@ -10,6 +10,7 @@ mod layout;
 mod library;
 mod llvm;
 mod machines;
+mod patches;
 mod snippets;
 mod sweeps;
 mod tuning;

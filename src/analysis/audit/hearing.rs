@@ -82,8 +82,6 @@ pub struct Hearing<'a> {
     pub unjudged: Vec<Unjudged<'a>>,
     pub simulations: Simulations,
     pub port_map: Vec<(PortName, Unit)>,
-    /// Whether the mismatches that are left have all held in other shapes.
-    pub is_confirmed: bool,
 }
 
 impl<'a> Hearing<'a> {

@@ -1,8 +1,10 @@
 //! Measurements against a scheduling model. The model is accused only on evidence.
 
+mod confirm;
 mod finding;
 mod hearing;
 mod latency;
+mod mix;
 mod port_map;
 mod ports;
 mod rank;
@@ -15,9 +17,10 @@ mod tests;
 
 use std::collections::{BTreeMap, BTreeSet, HashSet};
 
+pub use confirm::replaced;
 pub use finding::{Aspect, Evidence, Finding, Obstacle, Unjudged, Verdict};
 pub use hearing::{Hearing, needs_context};
-pub use rank::InstructionMix;
+pub use mix::InstructionMix;
 pub(super) use ruling::{Correction, Exhibit, Ruling};
 
 use crate::llvm::{ClassName, Simulations, Unit};
@@ -76,7 +79,7 @@ fn finding<'a>(exhibit: &Exhibit<'a>, aspect: Aspect, found: &Mismatch<'a>, simu
         ports_model,
         agreeing: Vec::new(),
         occurrences: None,
-        confirmed: false,
+        confirmed: found.is_confirmed,
         command: command(record),
         record,
     }
@@ -109,7 +112,6 @@ impl<'a> Audit<'a> {
             audit.findings.extend(ruling.mismatch.iter().map(|found| Finding {
                 agreeing: members.into_iter().flatten().copied().cloned().collect(),
                 occurrences: mix.map(|mix| mix.count(exhibit.form)),
-                confirmed: hearing.is_confirmed,
                 ..finding(exhibit, ruling.aspect, found, &hearing.simulations)
             }));
         }

@@ -1,33 +1,14 @@
 //! Findings by scheduling class, with what matters most first.
 
 use std::cmp::Reverse;
-use std::collections::{BTreeMap, HashMap};
+use std::collections::BTreeMap;
 use std::sync::LazyLock;
 
-use iced_x86::Instruction;
 use regex::RegexSet;
 
 use super::finding::{Aspect, Finding, Verdict};
 use crate::catalog::{Field, Form};
 use crate::x86::Class;
-
-/// How often each form stands in a program.
-#[derive(Debug, Default)]
-pub struct InstructionMix(HashMap<Form, usize>);
-
-impl InstructionMix {
-    pub fn of(instructions: impl Iterator<Item = Instruction>) -> Self {
-        let mut counts = HashMap::new();
-        for form in instructions.filter_map(|instruction| Form::of_instruction(&instruction)) {
-            *counts.entry(form).or_default() += 1;
-        }
-        Self(counts)
-    }
-
-    pub fn count(&self, form: Form) -> usize {
-        self.0.get(&form).copied().unwrap_or(0)
-    }
-}
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 enum Emitted {

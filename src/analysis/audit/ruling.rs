@@ -94,6 +94,18 @@ pub enum Correction {
     Ports(BTreeSet<Unit>, u32),
 }
 
+/// Two throughputs within this ratio of each other are one.
+pub const ALIKE: f64 = 1.05;
+
+impl Correction {
+    pub fn is_like(&self, other: &Self) -> bool {
+        match (self, other) {
+            (Self::Throughput(own), Self::Throughput(other)) => own.max(*other) <= ALIKE * own.min(*other),
+            _ => self == other,
+        }
+    }
+}
+
 #[derive(Clone, Debug)]
 pub struct Mismatch<'a> {
     pub verdict: Verdict,
@@ -107,6 +119,7 @@ pub struct Mismatch<'a> {
     pub ports: Option<[String; 2]>,
     /// Whether it is on a load form's path from a register.
     pub is_beside_load: bool,
+    pub is_confirmed: bool,
     /// Only where one figure is right in every shape.
     pub correction: Option<Correction>,
 }
@@ -123,6 +136,7 @@ impl<'a> Mismatch<'a> {
             partner_cycles: None,
             ports: None,
             is_beside_load: false,
+            is_confirmed: false,
             correction: None,
         }
     }

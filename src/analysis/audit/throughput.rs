@@ -1,13 +1,10 @@
 //! Throughputs against the model's table, and then against llvm-mca's run of the same loop.
 
 use super::finding::{Aspect, Evidence, Obstacle, Verdict};
-use super::ruling::{Allowed, Correction, Exhibit, Mismatch, Ruling};
+use super::ruling::{ALIKE, Allowed, Correction, Exhibit, Mismatch, Ruling};
 use crate::analysis::Tolerance;
 use crate::llvm::Simulations;
 use crate::record::{AddressShape, Case, Figure, Kind};
-
-/// Cases within this ratio of each other have one throughput.
-const ALIKE: f64 = 1.05;
 
 /// What the model's table alone makes of the record. Any figure between its cases is right.
 pub fn against_table<'a>(exhibit: &Exhibit<'a>, tolerance: Tolerance) -> Result<Ruling<'a>, Obstacle> {
