@@ -131,6 +131,15 @@ pub fn counted(count: usize, noun: &str) -> String {
     format!("{count} {noun}{}", if count == 1 { "" } else { "s" })
 }
 
+/// "640 B", "24 KiB", "16 MiB".
+pub fn size(bytes: u64) -> String {
+    match bytes {
+        ..0x800 => format!("{bytes} B"),
+        0x800..0x20_0000 => format!("{:.0} KiB", bytes as f64 / 1024.0),
+        _ => format!("{:.0} MiB", bytes as f64 / MiB(1).bytes() as f64),
+    }
+}
+
 pub fn joined<T: Display>(items: impl IntoIterator<Item = T>, separator: &str) -> String {
     let items: Vec<String> = items.into_iter().map(|item| item.to_string()).collect();
     items.join(separator)

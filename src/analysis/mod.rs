@@ -2,6 +2,7 @@
 
 mod audit;
 mod clusters;
+mod comparison;
 mod diff;
 mod patch;
 mod tolerance;
@@ -10,6 +11,7 @@ pub use audit::{
     Aspect, Audit, Evidence, Finding, Hearing, InstructionMix, Unjudged, Verdict, needs_context, replaced,
 };
 pub use clusters::{Cluster, clusters};
+pub use comparison::{Remark, ratios, remarks};
 pub use diff::{Change, Diff, Difference, Side, diff};
 pub use patch::{Alteration, Omission, Patch, patch};
 pub use tolerance::Tolerance;

@@ -8,6 +8,7 @@ mod latency;
 mod memo;
 mod queue;
 mod recall;
+mod rehearsal;
 mod reshaped;
 mod snippet;
 mod sweep;

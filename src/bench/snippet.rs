@@ -1,15 +1,19 @@
 //! The record of a snippet: its cycles, its rates, its dumps, and what may explain a surprise.
 
-use iced_x86::Register;
+use iced_x86::{Instruction, Register};
 
+use super::memo::Method;
+use super::rehearsal::Workers;
 use super::timer::{Timer, describe};
 use crate::jit::FloatFlags;
-use crate::measure::{Failure, Fault, Loaded};
-use crate::record::{Conditions, Cycles, Kind, Mode, Outcome, Pass, Record, Status, Warning, WarningKind};
-use crate::snippet::{Snippet, View};
+use crate::measure::{Failure, Fault, Loaded, Throttle, Timing};
+use crate::record::{
+    Conditions, Cycles, Kind, Loop, Mode, Outcome, Pass, Record, Repetition, Status, Warning, WarningKind,
+};
+use crate::snippet::{Mishap, Snippet, Staged, View};
 use crate::sys::counter::Event;
 use crate::text::joined;
-use crate::x86::{feature_name, print};
+use crate::x86::{Program, feature_name, print};
 
 /// What to find out besides the cycles.
 #[derive(Clone, Debug, Default)]
@@ -18,24 +22,39 @@ pub struct Extras {
     pub events: Vec<(String, Event)>,
     /// For one pass. None counts them from the instructions.
     pub flops: Option<f64>,
-    /// The snippet was found in a folder, so one that this CPU cannot run is no failure.
-    pub is_in_suite: bool,
 }
 
 /// How many instructions stand for a snippet under the key `form`, and how many in its `loop`.
 const NAMED_INSTRUCTIONS: usize = 4;
 const LISTED_INSTRUCTIONS: usize = 256;
+const CLEARLY_SLOWER: f64 = 1.1;
+
+fn unmeasured(snippet: &Snippet) -> Pass {
+    let per = Some(if snippet.is_loop() { Repetition::Iteration } else { Repetition::Pass });
+    Pass { per, location: snippet.start_location(), ..Pass::default() }
+}
 
 pub fn blank(conditions: &Conditions, snippet: &Snippet) -> Record {
     let more = (snippet.instructions.len() > NAMED_INSTRUCTIONS).then(|| "...".to_owned());
     let form = joined(snippet.instructions.iter().take(NAMED_INSTRUCTIONS).map(print).chain(more), "; ");
-    conditions.record(snippet.name.clone(), form, snippet.isa(), Mode::Snippet)
+    let mut record = conditions.record(snippet.name.clone(), form, snippet.isa(), Mode::Snippet);
+    record.pass_mut().into_iter().for_each(|pass| *pass = unmeasured(snippet));
+    record
 }
 
 /// The reason for a record, with the line to blame.
 pub fn blame(snippet: &Snippet, fault: &Fault) -> String {
-    match (fault.at, fault.at.and_then(|address| snippet.place(address))) {
+    let at = fault.at.and_then(|at| snippet.staged().map_or(Some(at), |staged| staged.locate(at)));
+    if let Some(name) = at.and_then(|at| snippet.outsider_at(at)) {
+        return format!("the code calls `{name}`, which is not in its file; time a part that does not");
+    }
+    match (at, at.and_then(|address| snippet.place(address))) {
         (_, Some(place)) => format!("{fault}, at {place}"),
+        (Some(address), None) if snippet.instructions.iter().any(Instruction::is_call_near_indirect) => {
+            format!(
+                "{fault}, which is outside the snippet: the code calls {address:#x} through a pointer that only its program could set"
+            )
+        }
         (Some(address), None) => format!("{fault}, at {address:#x}, which is outside the snippet"),
         (None, None) => fault.to_string(),
     }
@@ -49,12 +68,12 @@ fn float_warnings(flags: FloatFlags) -> impl Iterator<Item = Warning> {
     let warnings = [
         (
             flags.has_subnormals(),
-            "subnormal numbers arose, which can be many times slower; start from other values, or flush them with MXCSR 9FC0",
+            "subnormal numbers arose, which can be many times slower; start from other values with --set, or flush them with MXCSR 9FC0",
         ),
-        (flags.has_nans(), "NaNs arose from an invalid operation; start from other values"),
+        (flags.has_nans(), "NaNs arose from an invalid operation; start from other values with --set"),
         (
             flags.has_infinities(),
-            "infinities arose, by overflow or division by zero; start from values that stay steady",
+            "infinities arose, by overflow or division by zero; start from values that stay steady with --set",
         ),
         (
             flags.has_stack_fault(),
@@ -79,20 +98,15 @@ fn dump(loaded: &mut Loaded, views: &[View], pass: &mut Pass, warnings: &mut Vec
     Ok(())
 }
 
-pub fn measure(timer: &mut Timer, snippet: &Snippet, extras: &Extras, mut record: Record) -> Result<Record, Failure> {
-    if let Some((feature, address)) = snippet.missing(timer.meter.calibration.features) {
-        let what = format!("this CPU lacks {}, and would raise SIGILL", feature_name(feature));
-        let status = if extras.is_in_suite { Status::Skipped } else { Status::Failed };
-        return Ok(record.without_figure(status, blame(snippet, &Fault { what, at: Some(address) })));
+/// The cycles and all else that takes a clock or a counter.
+fn time(timer: &mut Timer, staged: &Staged, extras: &Extras, pass: &mut Pass) -> Result<Timing, Failure> {
+    let mut loaded = timer.meter.load(&staged.program)?.against(staged.shorter.as_ref(), staged.passes);
+    let timing = timer.recalled(Method::Unthrottled, &staged.program, |_| loaded.time())?;
+    timer.doubt(Method::Unthrottled, &staged.program, false);
+    if let Throttle::Sustained(cycles) = timing.throttle {
+        pass.sustained = Some(Cycles::new(cycles)).filter(|_| cycles > CLEARLY_SLOWER * timing.cycles);
     }
-    let mut loaded = timer.meter.load(&snippet.program)?;
-    let mut pass = Pass::default();
-    if !extras.dumps.is_empty() {
-        dump(&mut loaded, &extras.dumps, &mut pass, &mut record.warnings)?;
-    }
-    let timing = loaded.time()?;
-    timer.worst.add(timing);
-    let nanoseconds = timing.cycles * loaded.nanoseconds_per_cycle()?;
+    pass.nanoseconds = Some(timing.cycles * loaded.nanoseconds_per_cycle()?);
     for (name, event) in &extras.events {
         let count = loaded.count(*event).map_err(|failure| match failure {
             Failure::Run(error) => Failure::Run(error.context(format!("cannot count --event {name}"))),
@@ -100,17 +114,56 @@ pub fn measure(timer: &mut Timer, snippet: &Snippet, extras: &Extras, mut record
         })?;
         pass.events.insert(name.clone(), significant(count));
     }
+    Ok(timing)
+}
 
-    let rate = |amount: f64, per: f64| (per > 0.0).then(|| significant(amount / per));
-    pass.nanoseconds = Some(significant(nanoseconds));
-    pass.ipc = snippet.instructions_per_pass().and_then(|count| rate(count as f64, timing.cycles));
-    pass.gflops = extras.flops.or(snippet.flops_per_pass()).and_then(|flops| rate(flops, nanoseconds));
-    pass.carried_by = snippet.carriers();
-    record.warnings.extend(float_warnings(timing.float_flags).chain(snippet.cautions(&pass.carried_by)));
-    let mut code = describe(&snippet.program, timing);
-    if code.asm.len() > LISTED_INSTRUCTIONS {
-        code.asm.splice(LISTED_INSTRUCTIONS.., ["...".into()]);
+fn listing(snippet: &Snippet, staged: &Staged, timing: Timing) -> Loop {
+    let more = (snippet.instructions.len() > LISTED_INSTRUCTIONS).then(|| "...".to_owned());
+    let asm = snippet.instructions.iter().take(LISTED_INSTRUCTIONS).map(print).chain(more).collect();
+    let timed = describe(&Program::new(Vec::new(), staged.once.start.clone()), timing);
+    Loop { asm, bytes: snippet.bytes().into(), ..timed }
+}
+
+pub fn measure(timer: &mut Timer, snippet: &Snippet, extras: &Extras, mut record: Record) -> Result<Record, Failure> {
+    let fault = |what: String, at: Option<u64>| Fault { at, ..Fault::new(what) };
+    if let Some((feature, address)) = snippet.missing(timer.meter.calibration.features) {
+        let what = format!("this CPU lacks {}, and would raise SIGILL", feature_name(feature));
+        let status = if snippet.is_optional { Status::Skipped } else { Status::Failed };
+        return Ok(record.without_figure(status, blame(snippet, &fault(what, Some(address)))));
     }
-    let outcome = Outcome::Snippet(Box::new(Pass { code: Some(code), ..pass }));
-    Ok(record.with_figure(Cycles::new(timing.cycles), Kind::Exact, timing.quality, outcome))
+    let staged = match snippet.rehearse(&mut Workers(timer.meter)) {
+        Ok(staged) => staged,
+        Err(Mishap::Unfit { why, at }) => {
+            return Ok(record.without_figure(Status::Skipped, blame(snippet, &fault(why, at))));
+        }
+        Err(Mishap::Fault { what, at, .. } | Mishap::Lost { what, at }) => return Err(Failure::Code(fault(what, at))),
+        Err(Mishap::Run(error)) => return Err(Failure::Run(error)),
+    };
+    let mut pass = unmeasured(snippet);
+    if !extras.dumps.is_empty() {
+        dump(&mut timer.meter.load(&staged.once)?, &extras.dumps, &mut pass, &mut record.warnings)?;
+    }
+    let timing = time(timer, staged, extras, &mut pass)?;
+    let rate = |amount: f64, per: f64| (per > 0.0).then(|| significant(amount / per));
+    let pass = Pass {
+        nanoseconds: pass.nanoseconds.map(significant),
+        ipc: snippet.instructions_per_pass().and_then(|count| rate(count, timing.cycles)),
+        gflops: extras
+            .flops
+            .or(snippet.flops_per_pass())
+            .zip(pass.nanoseconds)
+            .and_then(|(flops, time)| rate(flops, time)),
+        carried_by: snippet.carriers(),
+        footprint: staged.footprint,
+        iterations: staged.shorter.as_ref().map(|_| staged.span),
+        branches: snippet.branches(),
+        reset: snippet.resets(),
+        code: Some(listing(snippet, staged, timing)),
+        ..pass
+    };
+    let throttled =
+        "this is the core's rate in short bursts; run without a rest, it took what `sustained` says on this host";
+    record.warnings.extend(pass.sustained.map(|_| WarningKind::Throttled.saying(throttled)));
+    record.warnings.extend(float_warnings(timing.float_flags).chain(snippet.cautions(&pass.carried_by)));
+    Ok(record.with_figure(Cycles::new(timing.cycles), Kind::Exact, timing.quality, Outcome::Snippet(Box::new(pass))))
 }

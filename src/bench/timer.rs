@@ -65,7 +65,7 @@ pub struct Timer<'a, 'm> {
 
 /// A loop that the generator cannot make is the form's failure, not the run's.
 pub fn generated<T>(made: Result<T>) -> Result<T, Failure> {
-    made.map_err(|error| Failure::Code(Fault { what: format!("no loop could be made: {error:#}"), at: None }))
+    made.map_err(|error| Failure::Code(Fault::new(format!("no loop could be made: {error:#}"))))
 }
 
 pub fn describe(program: &Program, timing: Timing) -> Loop {

@@ -9,6 +9,7 @@ use indicatif::{ProgressBar, ProgressFinish, ProgressStyle};
 use super::args::Measuring;
 use super::output::{Output, PLAIN};
 use super::{Exit, warn};
+use crate::analysis::remarks;
 use crate::bench::{Bench, Bracket, Job, Options, Tally, Watch};
 use crate::measure::NoPerf;
 use crate::record::{Quality, Record, Status};
@@ -97,11 +98,8 @@ pub fn conclude(records: &[Record], was_shown: bool) -> Exit {
             counted(with(Quality::Busy), "result")
         ));
     }
-    for record in records.iter().filter(|_| !was_shown) {
-        let failure = record.reason.iter().filter(|_| record.status == Status::Failed);
-        failure
-            .chain(record.warnings.iter().map(|warning| &warning.text))
-            .for_each(|text| warn(format_args!("{}: {text}", record.id)));
+    for remark in remarks(records.iter().filter(|_| !was_shown), false) {
+        warn(format_args!("{}: {}", render::subjects(&remark), remark.text));
     }
     Exit::flagged_if(tally.count(|standing| standing.status == Status::Failed) > 0)
 }

@@ -9,8 +9,7 @@ use super::output::{Output, PLAIN};
 use super::{Exit, run};
 use crate::bench::{Extras, Job, host_features};
 use crate::query::Resolver;
-use crate::record::Parameters;
-use crate::snippet::{self, Syntax, View};
+use crate::snippet::{self, FunctionName, Request, Setting, Syntax, View};
 use crate::sys::counter::{self, Event};
 use crate::sys::topology::Cores;
 
@@ -38,6 +37,12 @@ pub struct Handling {
     /// The floating-point operations in one pass [default: counted from the code]
     #[arg(long, value_name = "N", value_parser = flops)]
     flops: Option<f64>,
+    /// Start with a value ('rsi:i64 1000') or an array ('rdi:f32[4] 1 2 3 4') in a register
+    #[arg(long, value_name = "REGISTER:TYPE VALUES")]
+    set: Vec<Setting>,
+    /// Let code that moves through memory cover this much of it, such as 512K [default: within L1]
+    #[arg(long, value_name = "SIZE", value_parser = snippet::parse_working_set)]
+    working_set: Option<u64>,
     /// Let the code make system calls
     #[arg(long)]
     allow_syscalls: bool,
@@ -57,19 +62,28 @@ impl Handling {
             assembler,
             allow_syscalls: self.allow_syscalls,
             dumps: self.dump.clone(),
+            settings: self.set,
+            working_set: self.working_set,
         };
-        Ok((options, Extras { dumps: self.dump, events: self.event, flops: self.flops, is_in_suite: false }))
+        Ok((options, Extras { dumps: self.dump, events: self.event, flops: self.flops }))
     }
 }
 
 #[derive(clap::Args)]
 pub struct Args {
-    /// Assembly files, folders of .s files, or - for standard input
-    #[arg(value_name = "FILE_OR_FOLDER", required_unless_present = "code")]
+    /// Assembly, listings, files of hex, ELF binaries, folders of .s files, or - for standard input
+    #[arg(value_name = "FILE_OR_FOLDER", required_unless_present_any = ["code", "hex"])]
     paths: Vec<PathBuf>,
     /// Measure this code, with ; between instructions. Repeat it to compare sequences
     #[arg(short = 'e', long = "code", value_name = "CODE")]
     code: Vec<String>,
+    /// Measure this machine code, such as 480fafc3; can be repeated
+    #[arg(long, value_name = "BYTES")]
+    hex: Vec<String>,
+    /// Measure each innermost loop of this function, or all of it if it has none: a name, mangled
+    /// or not, a glob or an address; can be repeated
+    #[arg(long, value_name = "NAME")]
+    function: Vec<FunctionName>,
     #[command(flatten)]
     handling: Handling,
     #[command(flatten)]
@@ -81,16 +95,10 @@ pub struct Args {
 impl Args {
     pub fn run(self, resolver: &Resolver) -> Result<Exit> {
         self.output.check()?;
-        let ((options, alone), features) = (self.handling.prepare(resolver)?, host_features());
-        let in_suite = Extras { is_in_suite: true, ..alone.clone() };
-        let mut snippets = Vec::new();
-        for input in snippet::gather(&self.paths, &self.code)? {
-            let loaded = snippet::load(&input.name, &input.source, &Parameters::new(), features, &options)?;
-            snippets.extend(
-                loaded.into_iter().map(|snippet| (snippet, if input.is_from_folder { &in_suite } else { &alone })),
-            );
-        }
-        let jobs: Vec<Job> = snippets.iter().map(|(snippet, extras)| Job::Snippet(snippet, extras)).collect();
+        let (options, extras) = self.handling.prepare(resolver)?;
+        let request = Request { paths: &self.paths, code: &self.code, hex: &self.hex, functions: &self.function };
+        let snippets = snippet::gather(request, host_features(), &options)?;
+        let jobs: Vec<Job> = snippets.iter().map(|snippet| Job::Snippet(snippet, &extras)).collect();
         let bench = self.measuring.open()?;
         run::finish(&self.output, &self.measuring.watched(|watch| bench.measure(&jobs, watch))?)
     }

@@ -24,7 +24,7 @@ impl Countdown {
         let body = program.body.instructions();
         let (mut used, mut flags_set, mut needs_flags) = (Locations::NONE, Locations::NONE, false);
         let mut may_have_branched = false;
-        for (instruction, effects) in body.iter().zip(trace(&body, &program.start)) {
+        for (instruction, effects) in body.iter().zip(trace(body, &program.start)) {
             // There is no telling what a called function, the kernel or an unknown instruction uses.
             if instruction.is_invalid()
                 || matches!(

@@ -97,6 +97,8 @@ pub enum Pace {
     Steady,
     /// Each trip runs to its end, and the core then rests.
     Bursts,
+    /// A breakpoint comes before the first trip, for the steps to be watched from.
+    Watched,
 }
 
 #[derive(Clone, Copy, Debug)]
@@ -116,6 +118,8 @@ pub struct Image {
     pub address: u64,
     pub code: Vec<u8>,
     pub entry: u64,
+    /// The address of the jump to the first copy.
+    pub launch: u64,
     pub data_address: u64,
     pub data: Vec<u8>,
     /// Memory to write again before each call.
@@ -130,20 +134,27 @@ pub const FRAME_BYTES: u64 = Variables::BYTES * Bay::COUNT as u64;
 
 /// How many copies of the body make a good loop.
 pub fn most_copies(program: &Program) -> usize {
-    BODY_BYTES.div_ceil(program.body.bytes.len().max(1)).min(copies_in_range(program))
+    let usual = || BODY_BYTES.div_ceil(program.body.bytes.len().max(1)).min(copies_in_range(program));
+    program.sandbox.as_ref().and_then(|sandbox| sandbox.copies).unwrap_or_else(usual)
 }
 
 /// How many copies of the body one trip can have before a pointer leaves its memory.
 pub fn copies_in_range(program: &Program) -> usize {
     let by_pointers = program.strides.iter().map(|stride| POINTER_RANGE / stride.bytes.unsigned_abs().max(1) as usize);
-    by_pointers.min().unwrap_or(usize::MAX).max(1)
+    let rehearsed = program.sandbox.as_ref().and_then(|sandbox| sandbox.copies);
+    let moves = !program.strides.is_empty() || !program.rewind.bytes.is_empty();
+    rehearsed.filter(|_| moves).or(by_pointers.min()).unwrap_or(usize::MAX).max(1)
 }
 
 /// No loop made of `program` is longer than this.
 pub fn largest_image(program: &Program) -> u64 {
     // It has room for the copies of a burst.
     const FRAME: usize = 8192;
-    (program.body.bytes.len() * most_copies(program) + program.setup.bytes.len() + FRAME) as u64
+    const LEAST_ROOM: usize = 4;
+    (program.body.bytes.len() * most_copies(program).max(LEAST_ROOM)
+        + program.rewind.bytes.len()
+        + program.setup.bytes.len()
+        + FRAME) as u64
 }
 
 /// Appends a copy of `code`, with its links mended for where it lands.
@@ -165,7 +176,7 @@ fn place(assembler: &mut Assembler, base: u64, code: &Code) -> Result<()> {
 
 fn rest(assembler: &mut Assembler, program: &Program) {
     // Stores outlast `lfence`, and those of a short burst would all drain unseen.
-    if trace(&program.body.instructions(), &program.start).iter().any(|step| step.writes.meets(Locations::MEMORY)) {
+    if trace(program.body.instructions(), &program.start).iter().any(|step| step.writes.meets(Locations::MEMORY)) {
         dynasm!(assembler; .arch x64; mfence);
     }
     (0..REST_FENCES).for_each(|_| dynasm!(assembler; .arch x64; lfence));
@@ -189,6 +200,7 @@ pub fn compile(program: &Program, frame: Frame) -> Result<Image> {
         let (pointer, distance) = (stride.pointer.number() as u8, -stride.bytes * frame.copies as i32);
         dynasm!(assembler; .arch x64; lea Rq(pointer), [Rq(pointer) + distance]);
     }
+    place(&mut assembler, address, &program.rewind)?;
     if frame.pace == Pace::Bursts {
         rest(&mut assembler, program);
     }
@@ -209,12 +221,15 @@ pub fn compile(program: &Program, frame: Frame) -> Result<Image> {
         countdown.load(&mut assembler, variables);
     }
     frame::start_clock(&mut assembler, variables, frame);
+    assembler.extend((frame.pace == Pace::Watched).then_some(BREAKPOINT));
+    let launch = address + assembler.offset().0 as u64;
     dynasm!(assembler; .arch x64; jmp =>top);
 
     Ok(Image {
         address,
         code: assembler.finalize()?,
         entry,
+        launch,
         data_address: variables.address(),
         data,
         refresh: program.start.memory.clone(),

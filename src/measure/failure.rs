@@ -25,10 +25,7 @@ impl From<anyhow::Error> for Failure {
 impl Failure {
     /// Not one reading of a loop was whole.
     pub fn counter_taken() -> Self {
-        Self::Code(Fault {
-            what: "another profiler held the PMU throughout; `--clock tsc` needs none".into(),
-            at: None,
-        })
+        Self::Code(Fault::new("another profiler held the PMU throughout; `--clock tsc` needs none"))
     }
 
     /// For code of our own that must not fail.
@@ -45,6 +42,8 @@ pub struct Fault {
     pub what: String,
     /// An address within the instruction to blame.
     pub at: Option<u64>,
+    /// The memory that it could not reach.
+    pub address: Option<u64>,
 }
 
 impl Display for Fault {
@@ -54,6 +53,10 @@ impl Display for Fault {
 }
 
 impl Fault {
+    pub fn new(what: impl Into<String>) -> Self {
+        Self { what: what.into(), at: None, address: None }
+    }
+
     pub fn of(death: Death, timeout: Duration) -> Self {
         let (what, at) = match death {
             Death::TimedOut(at) => (format!("timed out after {timeout:?} (--timeout allows longer)"), at),
@@ -82,6 +85,10 @@ impl Fault {
                 (format!("{}: {meaning}", caught.signal), Some(caught.at.saturating_sub(is_trap.into())))
             }
         };
-        Self { what, at }
+        let address = match death {
+            Death::Fault(caught) if caught.signal == Signal::SIGSEGV => Some(caught.address),
+            _ => None,
+        };
+        Self { what, at, address }
     }
 }

@@ -10,13 +10,18 @@ use super::round::Span;
 use super::sampler::{Subject, Timing};
 use super::stats::Sorted;
 use super::yardsticks::Yardstick;
-use crate::jit::{self, Bay, Frame, Stamps};
+use crate::jit::{self, Bay, Frame, Pace, Stamps};
 use crate::sys::counter::Event;
+use crate::sys::step::Step;
 use crate::x86::Program;
 
 pub struct Loaded<'a> {
     meter: Meter<'a>,
     program: &'a Program,
+    /// The same loop for fewer iterations, if the figure is their difference.
+    shorter: Option<&'a Program>,
+    /// The passes in one body, beyond those of the shorter one.
+    passes: usize,
     /// The steady loop, once it has been timed.
     subject: Option<Subject>,
 }
@@ -27,11 +32,28 @@ impl<'a> Meter<'a> {
         'a: 'p,
     {
         let meter: &Meter<'p> = self;
-        Ok(Loaded { meter: meter.for_guest(program), program, subject: None })
+        Ok(Loaded { meter: meter.for_guest(program), program, shorter: None, passes: 1, subject: None })
     }
 }
 
-impl Loaded<'_> {
+impl<'a> Loaded<'a> {
+    /// Says that a body makes `passes` passes, or so many more than that of `shorter`.
+    pub fn against(self, shorter: Option<&'a Program>, passes: u64) -> Self {
+        Self { shorter, passes: passes as usize, ..self }
+    }
+
+    pub fn run(&mut self, copies: usize, trips: u64) -> Result<(), Failure> {
+        self.meter.install(self.program, self.meter.frame(Bay::Subject, copies))?;
+        self.meter.run([Run { bay: Bay::Subject, trips }]).map(drop)
+    }
+
+    /// The address of the first copy, and the first steps of one trip.
+    pub fn watch(&mut self, copies: usize, steps: usize) -> Result<(u64, Vec<Step>), Failure> {
+        self.meter.install(self.program, Frame { pace: Pace::Watched, ..self.meter.frame(Bay::Subject, copies) })?;
+        let placed = self.program.sandbox.as_ref().and_then(|sandbox| sandbox.address);
+        Ok((placed.unwrap_or(Bay::Subject.code_address()), self.meter.watch(steps)?))
+    }
+
     /// Runs one pass, and gives each of `registers` as 64 bytes.
     pub fn single_pass(&mut self, registers: &[Register]) -> Result<Vec<Vec<u8>>, Failure> {
         self.meter.install(self.program, Frame { dumps: registers, ..self.meter.frame(Bay::Subject, 1) })?;
@@ -44,11 +66,22 @@ impl Loaded<'_> {
         self.meter.read(address, length)
     }
 
+    fn time_steadily(&mut self) -> Result<(Timing, Subject), Failure> {
+        let (timing, subject) = match self.shorter {
+            Some(shorter) => self.meter.time_difference(shorter, self.program)?,
+            None => self.meter.time_steadily(self.program)?,
+        };
+        self.subject = Some(subject);
+        Ok((timing, subject))
+    }
+
     /// At the core's own rate, even if the host throttles it.
     pub fn time(&mut self) -> Result<Timing, Failure> {
-        let (steady, subject) = self.meter.time_steadily(self.program)?;
-        self.subject = Some(subject);
-        self.meter.unthrottled(self.program, steady)
+        let (steady, _) = self.time_steadily()?;
+        let timing = if self.shorter.is_some() { steady } else { self.meter.unthrottled(self.program, steady)? };
+        let each = |cycles: f64| cycles / self.passes as f64;
+        let Timing { cycles, min, median, max, .. } = timing;
+        Ok(Timing { cycles: each(cycles), min: each(min), median: each(median), max: each(max), ..timing })
     }
 
     fn per_pass(&mut self, gauge: Gauge, span: Span, rounds: usize) -> Result<f64, Failure> {
@@ -59,11 +92,14 @@ impl Loaded<'_> {
 
     /// How often an event happens in one pass.
     pub fn count(&mut self, event: Event) -> Result<f64, Failure> {
-        let subject =
-            self.subject.map_or_else(|| self.meter.time_steadily(self.program).map(|(_, sized)| sized), Ok)?;
-        let frame = Frame { stamps: Stamps::Counter, ..self.meter.frame(Bay::Subject, subject.passes) };
-        self.meter.install(self.program, frame)?;
-        self.per_pass(Gauge::Event(event), subject.span(), if subject.trips == 1 { 3 } else { 31 })
+        let subject = self.subject.map_or_else(|| self.time_steadily().map(|(_, sized)| sized), Ok)?;
+        for (bay, program) in
+            self.shorter.map(|shorter| (Bay::Twin, shorter)).into_iter().chain([(Bay::Subject, self.program)])
+        {
+            self.meter.install(program, Frame { stamps: Stamps::Counter, ..self.meter.frame(bay, subject.passes) })?;
+        }
+        Ok(self.per_pass(Gauge::Event(event), subject.span(), if subject.trips == 1 { 3 } else { 31 })?
+            / self.passes as f64)
     }
 
     /// The length of a cycle at the present frequency.

@@ -11,6 +11,7 @@ use super::failure::Failure;
 use crate::jit::{Bay, FloatFlags, Frame, Stamps};
 use crate::sys::counter::Event;
 use crate::sys::cpuid::Identity;
+use crate::sys::step::Step;
 use crate::sys::topology::{Cores, CpuId};
 use crate::x86::{Features, Program};
 
@@ -50,6 +51,8 @@ pub struct Readings {
 pub trait Core {
     fn load(&mut self, program: &Program, frame: Frame) -> Result<(), Failure>;
     fn time(&mut self, gauge: Gauge, runs: Vec<Run>) -> Result<Readings, Failure>;
+    /// The first steps of one trip of the subject, which must be loaded to be watched.
+    fn watch(&mut self, gauge: Gauge, steps: usize) -> Result<Vec<Step>, Failure>;
     /// Empty if the memory is not mapped.
     fn read(&mut self, address: u64, length: usize) -> Result<Vec<u8>, Failure>;
     fn move_to(&mut self, cpu: CpuId) -> Result<()>;

@@ -92,6 +92,11 @@ impl<'a> Meter<'a> {
         self.on_core(|survey| survey.core.read(address, length))
     }
 
+    pub(super) fn watch(&mut self, steps: usize) -> Result<Vec<crate::sys::step::Step>, Failure> {
+        let gauge = self.calibration.clock.gauge();
+        self.on_core(|survey| survey.core.watch(gauge, steps))
+    }
+
     pub(super) fn run_in(&mut self, gauge: Gauge, runs: Vec<Run>) -> Result<Readings, Failure> {
         let readings = self.on_core(|survey| survey.core.time(gauge, runs))?;
         self.float_flags = self.float_flags.with(readings.float_flags);

@@ -13,6 +13,7 @@ use crate::sys::child::{Channel, Expendable};
 use crate::sys::counter::{self, Event, Reading};
 use crate::sys::memory::{Memory, PAGE};
 use crate::sys::seccomp;
+use crate::sys::step::{self, Step};
 use crate::sys::topology::PmuType;
 use crate::x86::{Block, Fill, Section, layout};
 
@@ -21,10 +22,12 @@ pub enum Order {
     Map(Block),
     MapCode(Section),
     ReserveCode(Range<u64>),
-    /// Refuse system calls from every loop and section, and from this range too.
-    Confine(Range<u64>),
+    /// Refuse system calls from every loop and section, and from these ranges too.
+    Confine(Vec<Range<u64>>),
     Load(Bay, Image),
     Time(Gauge, Vec<Run>),
+    /// So many steps of one trip of the subject.
+    Watch(Gauge, usize),
     Read {
         address: u64,
         length: usize,
@@ -36,6 +39,7 @@ pub struct Answer {
     pub readings: Readings,
     /// Empty if the memory is not mapped.
     pub bytes: Vec<u8>,
+    pub steps: Vec<Step>,
 }
 
 #[derive(Debug, Serialize, Deserialize)]
@@ -45,7 +49,8 @@ pub enum Refusal {
     Other(String),
 }
 
-struct Server {
+struct Server<'a> {
+    expendable: &'a Expendable,
     memory: Memory,
     images: [Option<Image>; Bay::COUNT],
     counter: Option<(Event, perf_event::Counter)>,
@@ -53,7 +58,8 @@ struct Server {
 }
 
 pub fn serve(expendable: &Expendable, mut channel: Channel, pmu: Option<PmuType>) {
-    let mut server = Server { memory: Memory::new(expendable), images: Default::default(), counter: None, pmu };
+    let mut server =
+        Server { expendable, memory: Memory::new(expendable), images: Default::default(), counter: None, pmu };
     let furnished = server.furnish();
     while let Ok(orders) = channel.receive::<Vec<Order>>(|| true) {
         let answer = match &furnished {
@@ -74,7 +80,7 @@ fn fill(memory: &mut Memory, address: u64, length: usize, pattern: &[u8]) -> Res
     Ok(())
 }
 
-impl Server {
+impl Server<'_> {
     fn furnish(&mut self) -> Result<()> {
         self.memory.map(&[layout::FRAMES], jit::FRAME_BYTES)?;
         self.memory.map(&[layout::DATA], PAGE)?;
@@ -90,10 +96,10 @@ impl Server {
         let memory = &mut self.memory;
         let mut answer = Answer::default();
         match order {
-            Order::Map(Block { addresses, length, pattern }) => {
+            Order::Map(Block { addresses, length, pattern, filled }) => {
                 memory.map(&addresses, length as u64).map_err(program)?;
                 if !pattern.is_empty() {
-                    fill(memory, addresses[0], length, &pattern).map_err(other)?;
+                    fill(memory, addresses[0] + filled.start as u64, filled.len(), &pattern).map_err(other)?;
                 }
             }
             Order::MapCode(Section { address, bytes }) => {
@@ -101,15 +107,19 @@ impl Server {
                 memory.load_code(address, &bytes).map_err(other)?;
             }
             Order::ReserveCode(range) => memory.reserve_code(range.start, range.end - range.start).map_err(program)?,
-            Order::Confine(range) => {
-                seccomp::refuse_calls_from(&[range, layout::CODE..layout::RESERVED.end]).map_err(other)?
-            }
+            Order::Confine(ranges) => seccomp::refuse_calls_from(&Vec::from_iter(
+                ranges.into_iter().chain(Some(layout::CODE..layout::RESERVED.end)),
+            ))
+            .map_err(other)?,
             Order::Load(bay, image) => {
                 memory.load_code(image.address, &image.code).map_err(other)?;
                 fill(memory, image.data_address, image.data.len(), &image.data).map_err(other)?;
+                let mut fills = image.refresh.iter();
+                fills.try_for_each(|to| fill(memory, to.address, to.length, &to.pattern)).map_err(program)?;
                 self.images[bay as usize] = Some(image);
             }
             Order::Time(gauge, runs) => answer.readings = self.time(gauge, &runs).map_err(other)?,
+            Order::Watch(gauge, steps) => answer.steps = self.watch(gauge, steps).map_err(other)?,
             Order::Read { address, length } => {
                 answer.bytes = memory.bytes(address, length).map_or_else(Vec::new, |bytes| bytes.to_vec())
             }
@@ -136,6 +146,13 @@ impl Server {
         // A pinned counter that has lost its place stays off until it is opened again.
         self.counter.take_if(|_| count.is_none());
         count
+    }
+
+    fn watch(&mut self, gauge: Gauge, steps: usize) -> Result<Vec<Step>> {
+        let launch = self.images[Bay::Subject as usize].as_ref().context("no loop is loaded")?.launch;
+        step::watch(self.expendable, launch, steps, || {
+            self.time(gauge, &[Run { bay: Bay::Subject, trips: 1 }]).map(drop)
+        })
     }
 
     fn time(&mut self, gauge: Gauge, runs: &[Run]) -> Result<Readings> {

@@ -59,6 +59,18 @@ impl Meter<'_> {
         Ok((sampler.sample(per_trip)?, sampler.subject))
     }
 
+    /// The cycles that one copy of `long` takes beyond one of `short`. It must be this meter's guest.
+    pub(super) fn time_difference(&mut self, short: &Program, long: &Program) -> Result<(Timing, Subject), Failure> {
+        self.float_flags = FloatFlags::default();
+        self.install(short, self.frame(Bay::Twin, 1))?;
+        self.install(long, self.frame(Bay::Subject, 1))?;
+        let per_trip = self.trip_time()? / 2.0;
+        let contrast = Contrast::Loops { short: Bay::Twin, long: Bay::Subject };
+        let mut sampler =
+            Sampler::new(self, Subject { contrast, passes: 1, trips: 1, operand_bytes: long.widest_operand() });
+        Ok((sampler.sample(per_trip)?, sampler.subject))
+    }
+
     /// Generated code, run without a rest.
     pub fn time(&mut self, program: &Program) -> Result<Timing, Failure> {
         Ok(self.time_steadily(program)?.0)

@@ -13,6 +13,7 @@ use super::machine::{Core, Gauge, Host, Machine, Readings, Run};
 use super::server::{Answer, Order, Refusal, serve};
 use crate::jit::{self, Bay, Frame, Image};
 use crate::sys::child::Child;
+use crate::sys::step::Step;
 use crate::sys::topology::{self, Cores, CpuId};
 use crate::sys::{counter, cpuid};
 use crate::x86::{Program, Sandbox};
@@ -66,9 +67,11 @@ fn furnishing(program: &Program, sandbox: &Sandbox) -> Vec<Order> {
     let sections = sandbox.sections.iter().cloned().map(Order::MapCode);
     let start = sandbox.address.unwrap_or(Bay::Subject.code_address());
     let code = start..start + jit::largest_image(program);
+    let runnable = sandbox.sections.iter().map(|section| section.address..section.address + section.bytes.len() as u64);
+    let span = runnable.reduce(|all, next| all.start.min(next.start)..all.end.max(next.end));
     let rest = [
         sandbox.address.map(|_| Order::ReserveCode(code.clone())),
-        (!sandbox.allow_syscalls).then_some(Order::Confine(code)),
+        (!sandbox.allow_syscalls).then(|| Order::Confine([code].into_iter().chain(span).collect())),
     ];
     blocks.chain(sections).chain(rest.into_iter().flatten()).collect()
 }
@@ -88,7 +91,7 @@ impl Worker {
         self.queued.push(order);
         match self.child.ask(&std::mem::take(&mut self.queued), self.timeout) {
             Ok(Ok(answer)) => Ok(answer),
-            Ok(Err(Refusal::Program(what))) => Err(Failure::Code(Fault { what, at: None })),
+            Ok(Err(Refusal::Program(what))) => Err(Failure::Code(Fault::new(what))),
             Ok(Err(Refusal::Other(message))) => Err(Failure::Run(anyhow!(message))),
             Err(death) => {
                 let fault = Fault::of(death, self.timeout);
@@ -102,7 +105,7 @@ impl Worker {
 impl Core for Worker {
     fn load(&mut self, program: &Program, frame: Frame) -> Result<(), Failure> {
         let image = jit::compile(program, frame);
-        let image = image.map_err(|error| Failure::Code(Fault { what: format!("{error:#}"), at: None }))?;
+        let image = image.map_err(|error| Failure::Code(Fault::new(format!("{error:#}"))))?;
         self.guests.retain(|(bay, ..)| *bay != frame.bay);
         self.guests.extend(program.sandbox.is_some().then(|| (frame.bay, image.clone(), program.clone())));
         self.queued.push(Order::Load(frame.bay, image));
@@ -117,6 +120,10 @@ impl Core for Worker {
         } else {
             Err(anyhow!("the worker's answer is garbled").into())
         }
+    }
+
+    fn watch(&mut self, gauge: Gauge, steps: usize) -> Result<Vec<Step>, Failure> {
+        Ok(self.ask(Order::Watch(gauge, steps))?.steps)
     }
 
     fn read(&mut self, address: u64, length: usize) -> Result<Vec<u8>, Failure> {

@@ -28,7 +28,7 @@ pub use latency::{Latency, Path};
 pub use model::{Outcome, Record};
 pub use ports::{PortName, Ports, Term};
 pub use read::{LARGEST_FILE, parse, parse_with};
-pub use snippet::{Candidate, Lanes, Parameters, Pass};
+pub use snippet::{Branch, Candidate, Lanes, Parameters, Pass, Repetition};
 pub use standing::{Key, Setback, Standing};
 pub use sweep_file::{Convert, Existing, SweepFile};
 pub use throughput::{Throughput, Variant};

@@ -6,7 +6,7 @@ use std::fmt::{self, Display};
 use serde::{Deserialize, Serialize};
 
 use super::figure::{Cycles, Loop};
-use super::words::{Quality, Status};
+use super::words::{Quality, Status, open_words};
 
 /// A dumped number, or an array of them. NaN and the infinities are text, as JSON has no other way.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -50,12 +50,40 @@ pub struct Candidate {
     pub quality: Option<Quality>,
 }
 
+open_words! {
+    /// What a snippet's figure is for.
+    pub enum Repetition {
+        /// One run through the code.
+        Pass,
+        /// One turn of a loop.
+        Iteration,
+    }
+}
+
+/// How a conditional branch inside the code went.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Branch {
+    pub location: String,
+    pub mnemonic: String,
+    /// From 0 for never to 1 for always.
+    pub taken: f64,
+}
+
 /// What was found out about one pass over a user's code.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default)]
 pub struct Pass {
     #[serde(skip_serializing_if = "Option::is_none")]
+    pub per: Option<Repetition>,
+    /// Where the code starts. None if it is from the command line.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub location: Option<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
     pub nanoseconds: Option<f64>,
+    /// The cycles without a rest, where the host throttles the code.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub sustained: Option<Cycles>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub ipc: Option<f64>,
     #[serde(skip_serializing_if = "Option::is_none")]
@@ -64,6 +92,17 @@ pub struct Pass {
     pub events: BTreeMap<String, f64>,
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub carried_by: Vec<String>,
+    /// The bytes of the cache lines that the code touches.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub footprint: Option<u64>,
+    /// Of a loop, from its start to its end.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub iterations: Option<u64>,
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub branches: Vec<Branch>,
+    /// What is set again before each pass.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub reset: Vec<String>,
     #[serde(skip_serializing_if = "BTreeMap::is_empty")]
     pub dump: BTreeMap<String, Lanes>,
     #[serde(skip_serializing_if = "Option::is_none")]

@@ -29,6 +29,7 @@ pub use doctor::checkup;
 pub use explain::explained;
 pub use list::forms;
 pub use patch::{PatchView, patch_notes};
+pub use snippets::subjects;
 
 use crate::record::Record;
 

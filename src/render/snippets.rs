@@ -5,45 +5,86 @@ use anyhow::Result;
 use super::Canvas;
 use super::grid::Column::{Number, Text, Word};
 use super::grid::figure;
-use super::phrases::notes;
-use crate::record::{Pass, Record};
-use crate::text::one_line;
+use super::phrases::{notes, some_of};
+use crate::analysis::{Remark, ratios, remarks};
+use crate::record::{Branch, Pass, Record, Repetition};
+use crate::text::{one_line, size};
+
+/// A longer name wraps.
+const LONGEST_WORD: usize = 44;
+
+/// Who a remark is about: "a, b, c and 597 more".
+pub fn subjects(remark: &Remark) -> String {
+    one_line(&some_of(remark.ids.iter().copied(), ", "))
+}
+
+fn way(branch: &Branch) -> String {
+    let share = match branch.taken {
+        0.0 => "never taken".into(),
+        1.0 => "always taken".into(),
+        share => format!("taken {:.0}% of the time", 100.0 * share),
+    };
+    format!("{} at {} is {share}", branch.mnemonic, branch.location)
+}
+
+fn details(records: &[(&Record, &Pass)]) -> Vec<[String; 2]> {
+    let mut details = Vec::new();
+    for (record, pass) in records {
+        let unit = pass.per.unwrap_or(Repetition::Pass);
+        let events = pass.events.iter().map(|(name, count)| format!("{name} = {count} for each {unit}"));
+        let dumps = pass.dump.iter().map(|(view, lanes)| format!("{view} = {lanes}"));
+        let mut label = one_line(&record.id);
+        details.extend(
+            events.chain(dumps).chain(pass.branches.iter().map(way)).map(|line| [std::mem::take(&mut label), line]),
+        );
+    }
+    let remarks = remarks(records.iter().map(|(record, _)| *record), true);
+    details.extend(remarks.iter().map(|remark| [subjects(remark), remark.text.into()]));
+    details
+}
 
 pub fn snippets_table(canvas: &mut Canvas, records: &[&Record]) -> Result<()> {
     let number = |number: Option<f64>| number.map(|number| format!("{number:.2}")).unwrap_or_default();
-    let passes = || records.iter().filter_map(|record| Some((*record, record.pass()?)));
-    let row = |(record, pass): (&Record, &Pass)| {
+    let passes: Vec<(&Record, &Pass)> = records.iter().filter_map(|record| Some((*record, record.pass()?))).collect();
+    let has_loops = passes.iter().any(|(_, pass)| pass.per == Some(Repetition::Iteration));
+    let has_passes = passes.iter().any(|(_, pass)| pass.per != Some(Repetition::Iteration));
+    let row = |(&(record, pass), ratio): (&(&Record, &Pass), Option<f64>)| {
         let note = if record.cycles.is_some() { notes(None, None, record.quality) } else { record.status.to_string() };
-        let rates = [pass.nanoseconds, pass.ipc, pass.gflops].map(number);
-        let [nanoseconds, ipc, gflops] = rates;
+        // Code from the command line has no name of its own to be known by.
+        let is_nameless = pass.location.is_none() && pass.per.is_some() && passes.len() > 1;
         [
             one_line(&record.id),
+            if is_nameless { one_line(&record.form) } else { String::new() },
             figure(record.cycles, record.kind),
-            nanoseconds,
-            ipc,
-            gflops,
+            pass.sustained.map(|cycles| cycles.to_string()).unwrap_or_default(),
+            pass.per.filter(|_| has_loops && has_passes).map(|per| per.to_string()).unwrap_or_default(),
+            ratio.map(|ratio| format!("{ratio:.2}×")).unwrap_or_default(),
+            number(pass.nanoseconds.filter(|_| !has_loops)),
+            number(pass.ipc),
+            number(pass.gflops),
+            pass.footprint.filter(|&bytes| has_loops && bytes > 0).map(size).unwrap_or_default(),
             pass.carried_by.join(", "),
             note,
         ]
     };
-    let name = if records.iter().all(|record| record.id.len() <= 30) { Word("snippet") } else { Text("snippet") };
-    let columns =
-        [name, Number("cycles"), Number("ns"), Number("IPC"), Number("GFLOP/s"), Text("carried by"), Word("notes")];
-    canvas.table(columns, &passes().map(row).collect::<Vec<_>>())?;
-    let mut details = Vec::new();
-    for (record, pass) in passes() {
-        let events = pass.events.iter().map(|(name, count)| format!("{name} = {count} a pass"));
-        let dumps = pass.dump.iter().map(|(view, lanes)| format!("{view} = {lanes}"));
-        let mut label = one_line(&record.id);
-        let lines = record
-            .reason
-            .iter()
-            .cloned()
-            .chain(events)
-            .chain(dumps)
-            .chain(record.warnings.iter().map(ToString::to_string));
-        details.extend(lines.map(|line| [std::mem::take(&mut label), line]));
-    }
+    let name =
+        if records.iter().all(|record| record.id.len() <= LONGEST_WORD) { Word("snippet") } else { Text("snippet") };
+    let columns = [
+        name,
+        Text("code"),
+        Number(if has_passes { "cycles" } else { "cycles/iter" }),
+        Number("sustained"),
+        Word("per"),
+        Number("ratio"),
+        Number("ns"),
+        Number("IPC"),
+        Number("GFLOP/s"),
+        Number("data"),
+        Text("carried by"),
+        Word("notes"),
+    ];
+    canvas.table(columns, &passes.iter().zip(ratios(records)).map(row).collect::<Vec<_>>())?;
+    let details = details(&passes);
     if !details.is_empty() {
         canvas.gap()?;
         canvas.table([Text(""), Text("")], &details)?;

@@ -1,4 +1,4 @@
-//! Comments that mean something: llvm-exegesis's, llvm-mca's and our own.
+//! Comments that mean something: llvm-exegesis's, llvm-mca's, OSACA's and our own.
 
 use iced_x86::Register;
 use strum::{Display, EnumIter, IntoEnumIterator};
@@ -29,6 +29,10 @@ enum Keyword {
     Begin,
     #[strum(serialize = "LLVM-MCA-END")]
     End,
+    #[strum(serialize = "OSACA-BEGIN")]
+    OsacaBegin,
+    #[strum(serialize = "OSACA-END")]
+    OsacaEnd,
     #[strum(serialize = "OPCYCLES-SET")]
     Set,
     #[strum(serialize = "OPCYCLES-SETUP-BEGIN")]
@@ -45,7 +49,7 @@ impl Keyword {
             Self::MemDef => "NAME SIZE HEX",
             Self::MemMap => "NAME ADDRESS",
             Self::SnippetAddress => "HEX",
-            Self::Begin | Self::End => "[NAME]",
+            Self::Begin | Self::End | Self::OsacaBegin | Self::OsacaEnd => "[NAME]",
             Self::Set => "REGISTER:TYPE VALUE...",
             Self::SetupBegin | Self::SetupEnd => "with nothing after it",
         }
@@ -200,10 +204,23 @@ pub fn parse(comment: &str) -> Result<Option<Annotation>, String> {
             }
             Annotation::Set(view, bytes)
         }
-        (Keyword::Begin, name) => Annotation::Begin(name.join(" ")),
-        (Keyword::End, name) => Annotation::End(name.join(" ")),
+        (Keyword::Begin | Keyword::OsacaBegin, name) => Annotation::Begin(name.join(" ")),
+        (Keyword::End | Keyword::OsacaEnd, name) => Annotation::End(name.join(" ")),
         (Keyword::SetupBegin, []) => Annotation::SetupBegin,
         (Keyword::SetupEnd, []) => Annotation::SetupEnd,
         _ => return Err(format!("write {keyword} {}", keyword.arguments())),
     }))
+}
+
+/// What `--set` takes: the words of an `OPCYCLES-SET`.
+#[derive(Clone, Debug)]
+pub struct Setting(pub(super) Annotation);
+
+impl std::str::FromStr for Setting {
+    type Err = String;
+
+    fn from_str(text: &str) -> Result<Self, String> {
+        let parsed = parse(&format!("{} {}", Keyword::Set, text.replace('=', " ")));
+        parsed.map_err(|why| why.replace(&format!("{} ", Keyword::Set), ""))?.map(Self).ok_or_else(String::new)
+    }
 }

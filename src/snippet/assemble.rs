@@ -7,8 +7,8 @@ use std::process::{Command, Stdio};
 
 use anyhow::{Context, Result, anyhow, bail};
 
+use super::limits::{ASSEMBLER_TIME, LARGEST_CODE, LARGEST_DATA};
 use super::scan::Scanned;
-use super::{ASSEMBLER_TIME, LARGEST_CODE, LARGEST_DATA};
 use crate::record::Parameters;
 use crate::sys::tool::{Limits, run_within};
 use crate::text::{MiB, Source};

@@ -1,12 +1,15 @@
-//! What can be said about a snippet from its instructions alone.
+//! What can be said about a snippet from its instructions, and from the course that they took.
 
 use std::collections::BTreeSet;
 
 use iced_x86::{CpuidFeature, FlowControl, Instruction, OpKind, Register};
 
-use super::Snippet;
+use super::excerpt::Shape;
+use super::flow::Fork;
+use super::prepared::{Origin, Snippet};
+use super::stage::{L1_BYTES, Staged};
 use crate::catalog::Form;
-use crate::record::{Warning, WarningKind};
+use crate::record::{Branch, Warning, WarningKind};
 use crate::x86::{Class, Element, Features, Locations, carried, feature_name, register_name, trace};
 
 /// The smallest micro-op cache in a current core holds about this many instructions.
@@ -55,32 +58,76 @@ impl Snippet {
 
     /// The first extension that the code needs and the CPU lacks, with the address of its use.
     pub fn missing(&self, features: Features) -> Option<(CpuidFeature, u64)> {
-        let setup = self.program.setup.instructions();
+        let setup = self.material.setups.iter().flat_map(|setup| &setup.instructions);
         let mut listed =
-            setup.iter().chain(&self.instructions).filter(|instruction| Form::of_instruction(instruction).is_some());
+            setup.chain(&self.instructions).filter(|instruction| Form::of_instruction(instruction).is_some());
         listed.find_map(|instruction| {
             Some((features.missing(instruction.code()).filter(|found| !HINTS.contains(found))?, instruction.ip()))
         })
     }
 
-    /// Whether each instruction runs once in a pass.
-    fn is_straight(&self) -> bool {
-        self.instructions.iter().all(|instruction| instruction.flow_control() == FlowControl::Next)
+    /// The instructions that run in a pass: those that were seen to, or all if none branches.
+    pub fn path(&self) -> Option<&[Instruction]> {
+        let is_straight = self.instructions.iter().all(|instruction| instruction.flow_control() == FlowControl::Next);
+        let course = self.staged().map(|staged| &staged.course).filter(|course| course.is_whole);
+        let steady = course.filter(|course| course.instructions == course.passes * course.path.len());
+        if is_straight { Some(&self.instructions) } else { steady.map(|course| &course.path[..]) }
     }
 
-    pub fn instructions_per_pass(&self) -> Option<usize> {
-        self.is_straight().then_some(self.instructions.len())
+    pub fn instructions_per_pass(&self) -> Option<f64> {
+        let course = self.staged().map(|staged| &staged.course).filter(|course| course.is_whole);
+        self.path()
+            .map(|path| path.len() as f64)
+            .or(course.map(|course| course.instructions as f64 / course.passes as f64))
     }
 
     pub fn flops_per_pass(&self) -> Option<f64> {
-        Some(self.instructions.iter().map(flops).sum()).filter(|&count| count > 0.0 && self.is_straight())
+        Some(self.path()?.iter().map(flops).sum()).filter(|&count| count > 0.0)
+    }
+
+    /// The conditional branches that ran, but for one that closes the loop and was always taken.
+    pub fn branches(&self) -> Vec<Branch> {
+        let ways = self.staged().iter().flat_map(|staged| &staged.course.ways).collect::<Vec<_>>();
+        let closes =
+            |branch: &Instruction| self.is_loop() && branch.near_branch_target() == self.material.excerpt.entry;
+        let told = ways.into_iter().filter(|way| {
+            way.branch.flow_control() == FlowControl::ConditionalBranch
+                && !(closes(&way.branch) && way.taken == way.seen)
+        });
+        let branch = |way: &super::stage::Way| Branch {
+            location: self.location(way.branch.ip()).unwrap_or_default(),
+            mnemonic: format!("{:?}", way.branch.mnemonic()).to_lowercase(),
+            taken: (100.0 * way.taken as f64 / way.seen as f64).round() / 100.0,
+        };
+        told.map(branch).collect()
+    }
+
+    /// What is set again before each pass.
+    pub fn resets(&self) -> Vec<String> {
+        let names = |staged: &Staged| {
+            staged
+                .reset
+                .iter()
+                .copied()
+                .map(register_name)
+                .chain(staged.resets_memory.then(|| "memory".into()))
+                .collect()
+        };
+        self.staged().map_or_else(Vec::new, names)
     }
 
     /// The registers whose value depends on their own in the last pass, named as the code names them.
     pub fn carriers(&self) -> Vec<String> {
-        let valid: Vec<Instruction> =
-            self.instructions.iter().copied().filter(|instruction| !instruction.is_invalid()).collect();
-        let effects = trace(&valid, &self.program.start);
+        let valid: Vec<Instruction> = self
+            .path()
+            .unwrap_or(&self.instructions)
+            .iter()
+            .copied()
+            .filter(|instruction| !instruction.is_invalid())
+            .collect();
+        let effects = trace(&valid, &self.staged().map_or(&self.program, |staged| &staged.once).start);
+        let reset: Locations =
+            self.staged().iter().flat_map(|staged| &staged.reset).copied().map(Locations::register).collect();
         // The core keeps track of a stack pointer that only steps, and nothing waits for it.
         let stack =
             effects.iter().map(|effects| effects.stepped).collect::<Locations>() & Locations::register(Register::RSP);
@@ -89,7 +136,7 @@ impl Snippet {
             .flat_map(|instruction| (0..instruction.op_count()).map(|position| instruction.op_register(position)));
         let vectors: BTreeSet<Register> =
             operands.filter(|register| Class::of(*register).is_some() && register.is_vector_register()).collect();
-        let mut carried = carried(&effects) - stack;
+        let mut carried = carried(&effects) - stack - reset;
         // Through a pointer that moves on, a pass does not read what the last one wrote.
         let pointers = valid.iter().flat_map(|instruction| [instruction.memory_base(), instruction.memory_index()]);
         if carried.meets(pointers.map(Locations::register).collect()) {
@@ -107,25 +154,81 @@ impl Snippet {
         names
     }
 
-    /// What may make the figure a surprise.
+    /// What the rehearsal had to do, or could not.
+    fn harness_notes(&self, staged: &Staged) -> Vec<Warning> {
+        use WarningKind::{Harness, Request};
+        let (is_unrolled, asked) = (self.is_loop() && staged.shorter.is_none(), self.material.working_set);
+        let notes = [
+            (
+                is_unrolled,
+                Harness,
+                "the loop could not be given a count, so copies of it were timed, each leading into the next",
+            ),
+            (
+                staged.is_reset_for_drift,
+                Harness,
+                "the code cannot run on from what it leaves, so what `reset` names is set again before each pass; that adds instructions, and cuts any chain through it",
+            ),
+            (
+                staged.is_spaced && !is_unrolled,
+                Harness,
+                "unused bytes were put after each taken branch, as branches are slow when packed more tightly than in a real program",
+            ),
+            (
+                staged.has_granted_memory,
+                Harness,
+                "the code reaches for addresses that nothing defines, so memory was mapped there",
+            ),
+            (
+                staged.is_reseeded,
+                Harness,
+                "the code does not keep going on ones, so other starting values were chosen; `start` has them",
+            ),
+            (
+                asked.is_some() && !staged.course.moves(),
+                Request,
+                "--working-set changes nothing, as the code does not move through memory",
+            ),
+            (
+                asked.is_none() && staged.footprint > Some(2 * L1_BYTES),
+                Harness,
+                "the data is larger than the first-level cache of most cores",
+            ),
+        ];
+        notes.into_iter().filter(|(applies, ..)| *applies).map(|(_, kind, text)| kind.saying(text)).collect()
+    }
+
+    /// What may make the figure a surprise. Only code that the user wrote gets advice to change it.
     pub fn cautions(&self, carriers: &[String]) -> Vec<Warning> {
-        let mut cautions: Vec<Warning> = self.remarks.iter().map(|text| WarningKind::Harness.saying(text)).collect();
-        if carriers.is_empty() {
-            cautions.push(WarningKind::NoDependency.saying("no dependency is carried from one pass to the next, so this is a throughput, and not comparable with a latency; feed a result back to get one"));
-        }
-        let goes_back = |jump: &Instruction| {
-            jump.flow_control() == FlowControl::ConditionalBranch
-                && (self.instructions[0].ip()..=jump.ip()).contains(&jump.near_branch_target())
+        let (shape, is_written) = (self.material.excerpt.shape, matches!(self.origin, Origin::Assembly(_)));
+        let advised = |text: &str, advice: &str| {
+            if is_written && shape == Shape::Straight { format!("{text}; {advice}") } else { text.into() }
         };
-        if self.instructions.iter().any(goes_back) {
-            cautions.push(WarningKind::Harness.saying("a pass includes a whole loop; a register that bounds it starts at 1 unless set, as by `# OPCYCLES-SET rsi:i64 1000`"));
+        let mut cautions: Vec<Warning> = self.remarks.iter().map(|text| WarningKind::Harness.saying(text)).collect();
+        cautions.extend(self.staged().map(|staged| self.harness_notes(staged)).unwrap_or_default());
+        if carriers.is_empty() && shape != Shape::Loop {
+            let text = "no dependency is carried from one pass to the next, so this is a throughput, and not comparable with a latency";
+            cautions.push(WarningKind::NoDependency.saying(advised(text, "feed a result back to get one")));
         }
-        if self.instructions.len() > MICRO_OP_CACHE {
-            cautions.push(WarningKind::FrontEnd.saying(format!(
-                "the body of {} instructions may have outgrown the micro-op cache, so decoding may be the limit; unroll less",
+        if self.material.flow.tests.iter().any(|test| test.fork == Fork::Back) && self.goes_back() {
+            let text = "a pass includes a whole loop, whose bound is 1 unless set, as by `--set 'rsi:i64 1000'`";
+            let advice =
+                if self.material.linked.functions.is_empty() { "a region round the loop" } else { "--function" };
+            cautions.push(WarningKind::Harness.saying(format!("{text}; {advice} gives the cycles of an iteration")));
+        }
+        if self.instructions.len() > MICRO_OP_CACHE && shape != Shape::Function {
+            let text = format!(
+                "the body of {} instructions may have outgrown the micro-op cache, so decoding may be the limit",
                 self.instructions.len()
-            )));
+            );
+            cautions.push(WarningKind::FrontEnd.saying(advised(&text, "unroll less")));
         }
         cautions
+    }
+
+    /// Whether the code has a loop of its own, and not only jumps that happen to go backwards.
+    fn goes_back(&self) -> bool {
+        let excerpt = &self.material.excerpt;
+        excerpt.name.is_none() || excerpt.region.is_some() || excerpt.shape == Shape::Straight
     }
 }

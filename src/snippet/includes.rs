@@ -6,7 +6,7 @@ use std::time::SystemTime;
 
 use anyhow::Result;
 
-use super::LARGEST_DATA;
+use super::limits::LARGEST_DATA;
 use crate::text::Source;
 
 /// What the assembler would read besides the snippet itself.

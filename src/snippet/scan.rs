@@ -6,10 +6,12 @@
 use anyhow::Result;
 
 use super::annotation::{self, Annotation};
+use super::words::Row;
 use crate::text::{Line, Source};
 
 pub const MARKS_SECTION: &str = ".opcycles_marks";
-pub const SETUP_SECTION: &str = ".opcycles_setup";
+/// Each set-up section has its line after this.
+pub const SETUP_SECTION: &str = ".opcycles_setup.";
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, clap::ValueEnum)]
 pub enum Syntax {
@@ -34,46 +36,18 @@ pub struct Region {
     pub end: Option<Line>,
 }
 
+impl Region {
+    pub fn holds(&self, line: Line) -> bool {
+        self.begin <= line && self.end.is_none_or(|end| line <= end)
+    }
+}
+
 #[derive(Debug)]
 pub struct Scanned {
     pub text: String,
     pub syntax: Syntax,
     pub annotations: Vec<(Line, Annotation)>,
     pub regions: Vec<Region>,
-}
-
-/// The code of a line and its comment. `in_block` says whether a `/* */` comment is open.
-fn split_comment<'a>(line: &'a str, in_block: &mut bool) -> (String, &'a str) {
-    let (mut code, mut in_string, mut characters) = (String::new(), false, line.char_indices());
-    while let Some((position, character)) = characters.next() {
-        let rest = &line[position..];
-        if *in_block || !in_string && rest.starts_with("/*") {
-            if rest.starts_with(if *in_block { "*/" } else { "/*" }) {
-                *in_block = !*in_block;
-                characters.next();
-                code.push(' ');
-            }
-        } else if !in_string && (character == '#' || rest.starts_with("//")) {
-            return (code, rest);
-        } else {
-            // Text copied from a web page brings its no-break spaces along.
-            code.push(if character.is_whitespace() && !in_string { ' ' } else { character });
-            match character {
-                '"' => in_string = !in_string,
-                '\\' if in_string => code.extend(characters.next().map(|(_, escaped)| escaped)),
-                '\'' if !in_string => code.extend(characters.next().map(|(_, quoted)| quoted)),
-                _ => {}
-            }
-        }
-    }
-    (code, "")
-}
-
-/// The first word of a line that is not a label, in lower case.
-fn operation(code: &str) -> String {
-    let word =
-        code.split_whitespace().map(|word| word.rsplit(':').next().unwrap_or_default()).find(|word| !word.is_empty());
-    word.unwrap_or_default().split(';').next().unwrap_or_default().to_lowercase()
 }
 
 /// Whether a line has a `%` register or a `$` immediate.
@@ -92,14 +66,18 @@ fn mark(line: Line) -> String {
 }
 
 impl Scanned {
-    fn push_code(&mut self, line: Line, code: &str, has_file_table: bool) {
-        const DATA: [&str; 9] = [".byte", ".word", ".short", ".long", ".quad", ".fill", ".zero", ".insn", ".rept"];
-        match operation(code).as_str() {
+    fn push_code(&mut self, row: &Row, has_file_table: bool) {
+        let (line, code) = (row.line, row.code.as_str());
+        const DATA: [&str; 10] =
+            [".nops", ".byte", ".word", ".short", ".long", ".quad", ".fill", ".zero", ".insn", ".rept"];
+        match row.operation().as_str() {
             // What compilers write for debuggers and linkers, and what fails when pasted in part.
             dropped if dropped.starts_with(".cfi_") || dropped.starts_with(".addrsig") || dropped == ".size" => {}
             ".loc" if !has_file_table => {}
             // LLVM needs no `noprefix`, and with it GNU `as` still takes prefixes.
             ".intel_syntax" if !code.contains(';') => self.text.push_str(Syntax::Intel.directive()),
+            // A dialect's line may start with a change of section, and go on with code.
+            ".text" if code.contains(';') => self.text.extend([".text; ", &mark(line), code]),
             directive if directive.is_empty() || directive.starts_with('.') && !DATA.contains(&directive) => {
                 self.text.push_str(code)
             }
@@ -125,7 +103,9 @@ impl Scanned {
                     .end = Some(line);
                 mark(line)
             }
-            Annotation::SetupBegin if setup.replace(line).is_none() => format!(".pushsection {SETUP_SECTION}, \"ax\""),
+            Annotation::SetupBegin if setup.replace(line).is_none() => {
+                format!(".pushsection {SETUP_SECTION}{line}, \"ax\"")
+            }
             Annotation::SetupEnd if setup.take().is_some() => ".popsection".into(),
             Annotation::SetupBegin | Annotation::SetupEnd => {
                 return Err("OPCYCLES-SETUP-BEGIN and OPCYCLES-SETUP-END must come in turn".into());
@@ -140,28 +120,22 @@ impl Scanned {
     }
 }
 
-pub fn scan(source: &Source, syntax: Option<Syntax>) -> Result<Scanned> {
+pub fn scan(source: &Source, rows: &[Row], syntax: Option<Syntax>) -> Result<Scanned> {
     let mut scanned = Scanned {
         text: String::new(),
         syntax: syntax.unwrap_or(Syntax::Intel),
         annotations: Vec::new(),
         regions: Vec::new(),
     };
-    let (mut in_block, mut setup, mut has_file_table) = (false, None, false);
-    for (line, text) in source.lines() {
-        if text.contains('\0') {
-            return Err(
-                source.error(line, "this is not text; save the file as UTF-8, or as UTF-16 with a byte-order mark")
-            );
-        }
-        let (code, comment) = split_comment(text, &mut in_block);
-        if syntax.is_none() && looks_att(&code) {
+    let (mut setup, mut has_file_table) = (None, false);
+    for row in rows {
+        let line = row.line;
+        if syntax.is_none() && looks_att(&row.code) {
             scanned.syntax = Syntax::Att;
         }
-        has_file_table |= operation(&code) == ".file";
-        scanned.push_code(line, &code, has_file_table);
-        let comment = comment.replace(char::is_whitespace, " ");
-        let annotated = annotation::parse(&comment)
+        has_file_table |= row.operation() == ".file";
+        scanned.push_code(row, has_file_table);
+        let annotated = annotation::parse(&row.comment)
             .and_then(|found| found.map_or(Ok(()), |found| scanned.push_annotation(line, found, &mut setup)));
         annotated.map_err(|why| source.error(line, why))?;
         scanned.text.push('\n');

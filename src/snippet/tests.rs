@@ -1,22 +1,24 @@
 //! From text to program, with the real assembler and no timing.
 
+use anyhow::Result;
 use iced_x86::Register;
 use proptest::prelude::*;
 use proptest::test_runner::RngSeed;
 
 use super::*;
-use crate::record::Lanes;
-use crate::x86::{layout, print};
+use crate::record::{Lanes, Parameters};
+use crate::text::{Line, Source};
+use crate::x86::{Features, layout, print};
 
-fn try_load(text: &str) -> Result<Vec<Snippet>> {
+pub(super) fn try_load(text: &str) -> Result<Vec<Snippet>> {
     load("s", &Source::new("s.s", text), &Parameters::new(), Features::avx512(), &Options::default())
 }
 
-fn one(text: &str) -> Snippet {
+pub(super) fn one(text: &str) -> Snippet {
     try_load(text).unwrap().remove(0)
 }
 
-fn listing(snippet: &Snippet) -> Vec<String> {
+pub(super) fn listing(snippet: &Snippet) -> Vec<String> {
     snippet.instructions.iter().map(print).collect()
 }
 
@@ -46,7 +48,7 @@ fn each_region_is_a_snippet_and_code_outside_may_refer_to_anything() {
     assert_eq!(snippets.iter().map(|snippet| &*snippet.name).collect::<Vec<_>>(), ["s:a", "s:b"]);
     assert_eq!(listing(&snippets[0]), ["nop", "cdq"]);
     assert_eq!(snippets[1].program.body.bytes, [0x99, 0x75, 0]);
-    assert!(snippets[1].remarks[0].contains("line 7"));
+    assert!(snippets[1].remarks[0].contains("a branch leaves"));
 }
 
 #[test]
@@ -60,7 +62,13 @@ fn registers_start_with_values_of_the_type_that_they_are_used_as() {
     let copied = one("lea rax, [rbx+8]\nmov rcx, [rax]\nmov rdx, [rcx]").program;
     let pointer = copied.start.general(Register::RBX);
     assert!(layout::RESERVED.contains(&pointer));
-    assert!(copied.sandbox.unwrap().blocks.iter().any(|block| block.pattern.starts_with(&pointer.to_le_bytes())));
+    assert!(
+        copied
+            .start
+            .memory
+            .iter()
+            .any(|cell| cell.address == pointer + 8 && layout::RESERVED.contains(&annotation::number(&cell.pattern)))
+    );
 }
 
 #[test]
@@ -106,7 +114,7 @@ fn facts_come_from_the_decoded_code() {
     assert_eq!(snippet.missing(Features::plain()).map(|(feature, _)| feature), Some(iced_x86::CpuidFeature::FMA));
     assert_eq!(one("inc dword ptr [rdi]").carriers(), ["memory"]);
     assert_eq!(one("inc dword ptr [rdi]\nadd rdi, 4").carriers(), ["rdi"]);
-    assert!(crate::text::joined(one("1: dec esi\njnz 1b").cautions(&[]), "").contains("whole loop"));
+    assert!(crate::text::joined(one("nop\nmov eax, 1\n1: dec esi\njnz 1b").cautions(&[]), "").contains("whole loop"));
     assert!(one("nop\n# LLVM-MCA-BEGIN\nnop").remarks[0].contains("line 2 has no LLVM-MCA-END"));
     assert_eq!(one("endbr64\nsyscall").missing(Features::plain()), None);
     assert!(crate::text::joined(one(".rept 2000\nnop\n.endr").cautions(&[]), "").contains("micro-op cache"));
@@ -149,11 +157,14 @@ proptest! {
         words in prop::collection::vec(WORD, 0..4),
     ) {
         let source = Source::new("s.s", format!("# LLVM-EXEGESIS-MEM-DEF a 4096 01\n# {keyword} {}\n", words.join(" ")));
-        let furnished = scan::scan(&source, None).and_then(|scanned| {
-            start::furnish(&source, &usage::Usage::default(), &scanned.annotations, &[], Features::all())
-        });
-        if let Err(error) = furnished {
-            prop_assert!(error.to_string().starts_with("s.s:2: "), "{error}");
+        let rows: Vec<_> = source.lines().map(|(line, text)| super::words::Row::split(line, text, &mut false)).collect();
+        match scan::scan(&source, &rows, None) {
+            Err(error) => prop_assert!(error.to_string().starts_with("s.s:2: "), "{error}"),
+            Ok(scanned) => {
+                let annotations: Vec<_> = scanned.annotations.into_iter().map(|(line, found)| (Some(line), found)).collect();
+                let blamed = plan::Given::read(&annotations, Features::all()).err();
+                prop_assert!(blamed.is_none_or(|(line, _)| line == Some(Line(2))));
+            }
         }
     }
 

@@ -31,7 +31,7 @@ pub struct Mailbox(NonNull<Words>);
 
 static MAILBOX: AtomicPtr<Words> = AtomicPtr::new(null_mut());
 
-extern "C" fn on_signal(signal: i32, info: *mut libc::siginfo_t, context: *mut libc::c_void) {
+pub(super) extern "C" fn on_signal(signal: i32, info: *mut libc::siginfo_t, context: *mut libc::c_void) {
     // SAFETY: with SA_SIGINFO the kernel passes a valid siginfo and ucontext, and MAILBOX was set
     // before this handler was installed. The system call ends the process.
     unsafe {

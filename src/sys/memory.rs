@@ -25,8 +25,15 @@ pub struct Memory {
 }
 
 fn within(ranges: &[Range<u64>], address: u64, length: usize) -> bool {
-    let end = address.saturating_add(length as u64);
-    ranges.iter().any(|range| range.start <= address && end <= range.end)
+    let (mut reached, end) = (address, address.saturating_add(length as u64));
+    // Mappings may follow each other.
+    while let Some(range) = ranges.iter().find(|range| range.contains(&reached)) {
+        if range.end >= end {
+            return true;
+        }
+        reached = range.end;
+    }
+    false
 }
 
 fn map_at(address: u64, length: u64, file: Option<&File>) -> Result<Range<u64>> {

@@ -7,5 +7,6 @@ pub mod fault;
 pub mod interrupt;
 pub mod memory;
 pub mod seccomp;
+pub mod step;
 pub mod tool;
 pub mod topology;

@@ -3,7 +3,8 @@
 use std::cell::RefCell;
 
 use iced_x86::{
-    Decoder, DecoderOptions, Encoder, Formatter, IcedError, Instruction, IntelFormatter, MemorySizeOptions,
+    ConstantOffsets, Decoder, DecoderOptions, Encoder, Formatter, IcedError, Instruction, IntelFormatter,
+    MemorySizeOptions,
 };
 
 pub fn encode<'a>(instructions: impl IntoIterator<Item = &'a Instruction>) -> Result<Vec<u8>, IcedError> {
@@ -17,6 +18,24 @@ pub fn encode<'a>(instructions: impl IntoIterator<Item = &'a Instruction>) -> Re
 /// Bytes that are no instruction come out as `Code::INVALID`.
 pub fn decode(bytes: &[u8], address: u64) -> Vec<Instruction> {
     Decoder::with_ip(64, bytes, address, DecoderOptions::NONE).into_iter().collect()
+}
+
+/// Where the displacement and the immediate are in the bytes of one instruction.
+pub fn fields(bytes: &[u8]) -> ConstantOffsets {
+    let mut decoder = Decoder::new(64, bytes, DecoderOptions::NONE);
+    let instruction = decoder.decode();
+    decoder.get_constant_offsets(&instruction)
+}
+
+/// The size in bytes of the widest register or memory operand.
+pub fn widest_operand(instructions: &[Instruction]) -> usize {
+    let width = |instruction: &Instruction| {
+        let registers = (0..instruction.op_count()).map(|position| instruction.op_register(position).size());
+        // A broadcast or a gather is as wide as the operation, whatever it loads and writes.
+        let implied = [instruction.op_code().memory_size().size(), instruction.memory_index().size()];
+        registers.chain(implied).filter(|size| *size <= 64).max().unwrap_or(0)
+    };
+    instructions.iter().map(width).max().unwrap_or(0)
 }
 
 /// Intel syntax, as GNU `as` reads it.

@@ -44,14 +44,18 @@ pub struct Tracer<'a> {
     cells: Vec<u64>,
 }
 
-fn reads(access: OpAccess) -> bool {
+pub fn reads(access: OpAccess) -> bool {
     use OpAccess::{CondRead, Read, ReadCondWrite, ReadWrite};
     matches!(access, Read | CondRead | ReadWrite | ReadCondWrite)
 }
 
-fn writes(access: OpAccess) -> bool {
+pub fn writes(access: OpAccess) -> bool {
     use OpAccess::{CondWrite, ReadCondWrite, ReadWrite, Write};
     matches!(access, Write | CondWrite | ReadWrite | ReadCondWrite)
+}
+
+pub fn writes_memory(instruction: &Instruction) -> bool {
+    InstructionInfoFactory::new().info(instruction).used_memory().iter().any(|used| writes(used.access()))
 }
 
 /// A write that may leave some of the old value in place has to wait for it.

@@ -12,9 +12,9 @@ mod program;
 mod register;
 mod value;
 
-pub use code::{decode, encode, print};
+pub use code::{decode, encode, fields, print, widest_operand};
 pub use dataflow::{carried, growth};
-pub use effects::{Effects, Tracer, trace};
+pub use effects::{Effects, Tracer, reads, trace, writes, writes_memory};
 pub use features::{Features, feature_name};
 pub use location::Locations;
 pub use models::CpuModel;

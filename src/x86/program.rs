@@ -1,11 +1,14 @@
 //! A loop body, and the state that it starts from.
 
 use std::collections::BTreeMap;
+use std::hash::{Hash, Hasher};
+use std::ops::Range;
+use std::sync::{Arc, OnceLock};
 
 use iced_x86::{Instruction, Register};
 use serde::{Deserialize, Serialize};
 
-use super::code::decode;
+use super::code::{decode, widest_operand};
 use super::register::{Class, register_name};
 use super::value::Value;
 
@@ -16,6 +19,23 @@ pub struct Code {
     /// The address that it was assembled for.
     pub origin: u64,
     pub links: Vec<Link>,
+    decoded: Decoded,
+}
+
+/// The instructions of some bytes, which all copies share. They say nothing that the bytes do not.
+#[derive(Clone, Debug, Default)]
+struct Decoded(Arc<OnceLock<Vec<Instruction>>>);
+
+impl PartialEq for Decoded {
+    fn eq(&self, _: &Self) -> bool {
+        true
+    }
+}
+
+impl Eq for Decoded {}
+
+impl Hash for Decoded {
+    fn hash<H: Hasher>(&self, _: &mut H) {}
 }
 
 /// A 32-bit relative reference to something outside the code.
@@ -29,8 +49,13 @@ pub struct Link {
 }
 
 impl Code {
-    pub fn instructions(&self) -> Vec<Instruction> {
-        decode(&self.bytes, self.origin)
+    pub fn new(bytes: Vec<u8>, origin: u64, links: Vec<Link>) -> Self {
+        Self { bytes, origin, links, decoded: Decoded::default() }
+    }
+
+    /// They are decoded once.
+    pub fn instructions(&self) -> &[Instruction] {
+        self.decoded.0.get_or_init(|| decode(&self.bytes, self.origin))
     }
 }
 
@@ -120,6 +145,8 @@ pub struct Block {
     pub addresses: Vec<u64>,
     pub length: usize,
     pub pattern: Vec<u8>,
+    /// The offsets that hold the pattern. The rest holds zeros, which cost nothing until they are used.
+    pub filled: Range<usize>,
 }
 
 /// Executable memory outside the loop: the functions that a snippet calls.
@@ -140,6 +167,10 @@ pub struct Sandbox {
     pub address: Option<u64>,
     pub loop_register: Option<Register>,
     pub allow_syscalls: bool,
+    /// How many copies of the body a trip is known to bear.
+    pub copies: Option<usize>,
+    /// In bytes, of the body and of the functions that it calls.
+    pub widest_operand: usize,
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
@@ -149,30 +180,23 @@ pub struct Program {
     pub setup: Code,
     pub start: Start,
     pub strides: Vec<Stride>,
+    /// Runs after each trip. It uses only registers that the body does.
+    pub rewind: Code,
     pub sandbox: Option<Sandbox>,
 }
 
 impl Program {
     pub fn new(bytes: Vec<u8>, start: Start) -> Self {
-        Self { body: Code { bytes, ..Code::default() }, start, ..Self::default() }
+        Self { body: Code::new(bytes, 0, Vec::new()), start, ..Self::default() }
     }
 
     /// The size in bytes of the widest register or memory operand that it may use.
     pub fn widest_operand(&self) -> usize {
-        let width = |instruction: &Instruction| {
-            let registers = (0..instruction.op_count()).map(|position| instruction.op_register(position).size());
-            // A broadcast or a gather is as wide as the operation, whatever it loads and writes.
-            let implied = [instruction.op_code().memory_size().size(), instruction.memory_index().size()];
-            registers.chain(implied).filter(|size| *size <= 64).max().unwrap_or(0)
-        };
-        // A function that the body calls is in a section.
-        let body = self.body.instructions();
-        let sections = self
-            .sandbox
-            .iter()
-            .filter(|_| body.iter().any(Instruction::is_call_near))
-            .flat_map(|sandbox| &sandbox.sections);
-        let called: Vec<Instruction> = sections.flat_map(|section| decode(&section.bytes, 0)).collect();
-        body.iter().chain(&called).map(width).max().unwrap_or(0)
+        self.sandbox.as_ref().map_or_else(|| widest_operand(self.body.instructions()), |sandbox| sandbox.widest_operand)
+    }
+
+    /// For a user's program.
+    pub fn limit_copies(&mut self, copies: usize) {
+        self.sandbox.iter_mut().for_each(|sandbox| sandbox.copies = Some(copies));
     }
 }

@@ -11,6 +11,7 @@ use crate::files::fixture;
 fn the_commands_in_the_readme_work() {
     let (folder, readme) = (Folder::new(), fs::read_to_string(in_repository("README.md")).unwrap());
     std::os::unix::fs::symlink(in_repository("snippets"), folder.root().join("snippets")).unwrap();
+    std::os::unix::fs::symlink(in_repository("benches"), folder.root().join("benches")).unwrap();
     // A whole sweep would take too long here.
     let preamble = r#"opcycles() { case $1 in
         sweep) "$0" "$@" --isa CMOV --patience 0;;
@@ -23,7 +24,7 @@ fn the_commands_in_the_readme_work() {
         .step_by(2)
         .flat_map(str::lines)
         .map(|line| line.trim_start_matches("$ "))
-        .filter(|line| line.starts_with("opcycles "))
+        .filter(|line| line.starts_with("opcycles ") || line.starts_with("cc "))
         .collect();
     let commands = commands.into_iter().filter(|command| {
         let needs_llvm = [" audit", " exegesis"].iter().any(|word| command.contains(word));
@@ -78,6 +79,9 @@ fn real_output_matches_the_schema() {
             .out,
         folder
             .measure(&["snippet", "-e", "ud2", "-e", "divps xmm0, xmm0", "--dump", "xmm0:f64", "--dump", "rdi:u8[2x2]"])
+            .out,
+        folder
+            .measure(&["snippet", "-e", "1: cmp [rdi], esi; je 2f; add rdi, 4; dec ecx; jnz 1b; 2:", "-e", "rep stosb"])
             .out,
         folder.measure(&["tune", "t.s", "--param", "n=0..2"]).out,
     ];

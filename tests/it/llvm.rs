@@ -169,8 +169,7 @@ fn an_export_accuses_the_model_of_nothing_that_its_source_does_not() {
             .run(&["report", "old.yaml", "--mode", mode, "--format", "llvm", "-o", "export.yaml", "--force"])
             .exits(0);
         let accused = |file| -> BTreeSet<String> {
-            let findings =
-                folder.run(&["audit", file, "--mode", mode, "--mcpu", "bdver2"]).records();
+            let findings = folder.run(&["audit", file, "--mode", mode, "--mcpu", "bdver2"]).records();
             findings.iter().map(|finding| format!("{} {}", finding["id"], finding["verdict"])).collect()
         };
         let (direct, exported) = (accused("old.yaml"), accused("export.yaml"));

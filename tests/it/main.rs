@@ -11,6 +11,7 @@ mod library;
 mod llvm;
 mod machines;
 mod patches;
+mod real_code;
 mod snippets;
 mod sweeps;
 mod tuning;

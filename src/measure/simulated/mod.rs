@@ -172,6 +172,10 @@ impl Core for SimulatedCore {
         Ok(Readings { counts: runs.into_iter().map(|run| self.run(gauge, run)).collect(), ..Readings::default() })
     }
 
+    fn watch(&mut self, _: Gauge, _: usize) -> Result<Vec<crate::sys::step::Step>, Failure> {
+        Ok(Vec::new())
+    }
+
     fn read(&mut self, _: u64, _: usize) -> Result<Vec<u8>, Failure> {
         Ok(Vec::new())
     }

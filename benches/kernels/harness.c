@@ -1,0 +1,111 @@
+/* An ordinary timing harness, which shares no code with opcycles.
+ *
+ *   harness KERNEL OFFSET...
+ *
+ * It calls a kernel with a short count and a long one, on data that fits the first-level cache. It
+ * prints the cycles that the long call takes more, and then how many more times it runs the
+ * instruction at each offset. A chain of multiplies, of three cycles each, turns ticks into cycles.
+ */
+
+#define _GNU_SOURCE
+#include <signal.h>
+#include <stdint.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <ucontext.h>
+#include <x86intrin.h>
+
+enum { ROUNDS = 6000, CALLS = 8, MULTIPLIES = 1000, ROOM = 20480, MOST_OFFSETS = 32 };
+enum data { BYTES, WORDS, FLOATS, DOUBLES, TEXT, LIST };
+typedef void kernel(size_t, void *, void *, void *);
+
+#define KERNELS(X) \
+    X(sum, WORDS, 2048, 4096) X(dot, DOUBLES, 512, 1024) X(maximum, WORDS, 2048, 4096) \
+    X(fnv1a, BYTES, 512, 1024) X(crc32, BYTES, 512, 1024) X(djb2, TEXT, 512, 1024) \
+    X(saxpy, FLOATS, 1024, 2048) X(triad, DOUBLES, 512, 1024) X(prefix_sum, WORDS, 1024, 2048) \
+    X(find, WORDS, 1024, 2048) X(lower_bound, WORDS, 64, 4096) X(list_sum, LIST, 512, 1024) \
+    X(matrix_vector, FLOATS, 768, 1536) X(rust_squares, WORDS, 2048, 4096) \
+    X(rust_fxhash, WORDS, 1024, 2048) X(rust_scale, FLOATS, 1536, 3072) X(rust_position, BYTES, 1024, 2048)
+#define DECLARE(name, ...) kernel name;
+#define ROW(name, data, ...) {#name, name, data, {__VA_ARGS__}},
+KERNELS(DECLARE)
+static const struct row { const char *name; kernel *code; enum data data; size_t counts[2]; } rows[] = {KERNELS(ROW)};
+
+static _Alignas(4096) char memory[3][ROOM + 1024];
+static uintptr_t watched[MOST_OFFSETS];
+static long visits[MOST_OFFSETS];
+
+static void prepare(enum data data, size_t n) {
+    for (size_t i = 0; i < sizeof memory / 8; i++) {
+        if (data == FLOATS) ((float *)memory)[2 * i] = ((float *)memory)[2 * i + 1] = 1;
+        else if (data == DOUBLES) ((double *)memory)[i] = 1;
+        else ((uint64_t *)memory)[i] = data == WORDS ? 0x100000001 : 0x0101010101010101;
+    }
+    if (data == TEXT) memory[0][n] = 0;
+    for (size_t i = 0; data == LIST && i < n; i++) ((char **)memory)[2 * i] = i + 1 < n ? memory[0] + 16 * (i + 1) : 0;
+}
+
+static uint64_t now(void) {
+    _mm_lfence();
+    uint64_t ticks = __rdtsc();
+    _mm_lfence();
+    return ticks;
+}
+
+static double ticks_a_cycle(void) {
+    uint64_t x = 1, start = now(), idle = now() - start;
+    start = now();
+    for (int i = 0; i < MULTIPLIES; i++) __asm__ volatile("imul %0, %0" : "+r"(x));
+    return (double)(now() - start - idle) / (3 * MULTIPLIES);
+}
+
+static int ascending(const void *a, const void *b) {
+    return (*(double *)a > *(double *)b) - (*(double *)a < *(double *)b);
+}
+
+/* A low quantile, since another thread on the core only slows a kernel. */
+static double cycles(const struct row *row, size_t n) {
+    static double samples[ROUNDS];
+    size_t kept = 0;
+    for (int round = 0; round < ROUNDS; round++) {
+        double before = ticks_a_cycle();
+        uint64_t start = now();
+        for (int call = 0; call < CALLS; call++) {
+            row->code(n, memory[0], memory[1], memory[2]);
+            _mm_lfence();
+        }
+        double ticks = now() - start, after = ticks_a_cycle();
+        if (before < 1.02 * after && after < 1.02 * before) samples[kept++] = 2 * ticks / (before + after) / CALLS;
+    }
+    qsort(samples, kept, sizeof *samples, ascending);
+    return samples[kept / 20];
+}
+
+static void on_step(int signal, siginfo_t *info, void *context) {
+    for (int i = 0; i < MOST_OFFSETS; i++) visits[i] += watched[i] == ((ucontext_t *)context)->uc_mcontext.gregs[REG_RIP];
+}
+
+static void count_visits(const struct row *row, size_t n) {
+    __writeeflags(__readeflags() | 0x100);
+    row->code(n, memory[0], memory[1], memory[2]);
+    __writeeflags(__readeflags() & ~0x100);
+}
+
+int main(int argc, char **argv) {
+    const struct row *row = rows, *end = rows + sizeof rows / sizeof *rows;
+    while (argc > 1 && row < end && strcmp(row->name, argv[1])) row++;
+    if (argc < 2 || argc - 2 > MOST_OFFSETS || row == end) return 2;
+    for (int i = 2; i < argc; i++) watched[i - 2] = (uintptr_t)row->code + strtoul(argv[i], 0, 0);
+    sigaction(SIGTRAP, &(struct sigaction){.sa_sigaction = on_step, .sa_flags = SA_SIGINFO}, 0);
+    double taken[2];
+    for (int length = 0; length < 2; length++) {
+        for (int i = 0; i < MOST_OFFSETS; i++) visits[i] = -visits[i];
+        prepare(row->data, row->counts[length]);
+        count_visits(row, row->counts[length]);
+        taken[length] = cycles(row, row->counts[length]);
+    }
+    printf("%f", taken[1] - taken[0]);
+    for (int i = 2; i < argc; i++) printf(" %ld", visits[i - 2]);
+    puts("");
+}

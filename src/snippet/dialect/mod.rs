@@ -1,0 +1,36 @@
+//! Other assemblers' and other systems' ways of writing, turned into GNU `as`'s, line for line.
+//!
+//! What GNU `as` would misread without a word is rewritten or refused. What it refuses by itself is
+//! rewritten where compilers write it.
+
+mod coff;
+mod explorer;
+mod foreign;
+mod intel;
+mod macho;
+mod masm;
+mod nasm;
+mod semicolon;
+
+use anyhow::Result;
+
+pub use foreign::explain_failure;
+
+use super::words::{Aliases, Row};
+use crate::text::Source;
+
+pub fn translate(source: &Source, rows: &mut [Row], aliases: &mut Aliases) -> Result<()> {
+    foreign::refuse_go(source, rows)?;
+    let (is_masm, is_nasm) = (rows.iter().any(masm::gives_away), rows.iter().any(nasm::gives_away));
+    semicolon::part_comments(source, rows, is_masm || is_nasm)?;
+    macho::translate(rows);
+    coff::translate(rows, aliases, is_masm);
+    if is_masm {
+        rows.iter_mut().for_each(masm::translate);
+    } else if is_nasm || rows.iter().any(intel::has_bare_size) {
+        nasm::translate(source, rows)?;
+    }
+    explorer::translate(rows, aliases);
+    rows.iter_mut()
+        .try_for_each(|row| intel::translate(row, is_masm || is_nasm).map_err(|why| source.error(row.line, why)))
+}

@@ -1,0 +1,207 @@
+//! What code does with its registers and with what it loads, found without running it.
+//!
+//! Each value is followed as a sum of unknowns: starting registers, loaded cells, and the results of
+//! whatever is not a sum. The code is walked twice, which shows how each address and each compared
+//! value moves from pass to pass. Widths are ignored and each join is entered once, so this is a
+//! guide for choosing a starting state and no proof. A rehearsal then shows what really happens.
+
+mod numbers;
+mod step;
+mod sum;
+mod walk;
+
+use std::collections::BTreeSet;
+
+use iced_x86::Register;
+
+pub use numbers::Numbers;
+pub use sum::{Comparison, Order, Relation, Sum, Unknown};
+
+use crate::x86::Element;
+
+#[derive(Clone, Debug)]
+pub enum Provenance {
+    /// The starting value of a whole register, or the base of FS or GS.
+    Register(Register),
+    /// What memory held when the reference of this number first read it.
+    Cell(usize),
+    /// `keeps_pointer` is for an operation such as `or` or `cmov`, whose result may be its input.
+    Computed { from: Vec<Unknown>, keeps_pointer: bool },
+}
+
+/// A use of memory, as in the first pass.
+#[derive(Clone, Debug)]
+pub struct Reference {
+    /// The address of the instruction.
+    pub at: u64,
+    pub address: Sum,
+    /// The address in the second pass, less this one.
+    pub stride: Sum,
+    /// What the base register holds.
+    pub base: Sum,
+    pub size: usize,
+    /// 1 unless the instruction faults on an address that is not aligned.
+    pub alignment: u64,
+    pub is_write: bool,
+    /// None if it only moves the bits of a vector.
+    pub element: Option<Element>,
+}
+
+impl Reference {
+    pub fn moves(&self) -> bool {
+        self.stride != Sum::default()
+    }
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Fork {
+    /// One way leaves the loop that is timed.
+    Exit,
+    /// It closes a loop inside a pass.
+    Back,
+    Inner,
+}
+
+/// A conditional branch, as in the first pass.
+#[derive(Clone, Debug)]
+pub struct Test {
+    pub at: u64,
+    pub fork: Fork,
+    pub comparison: Comparison,
+    /// What must hold to stay in the loop that is timed, or to leave one inside a pass.
+    pub wanted: Option<Relation>,
+    /// The difference that is compared in the second pass, less this one.
+    pub step: Sum,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Holder {
+    Register(Register),
+    /// The memory of the reference of this number.
+    Cell(usize),
+}
+
+/// Something that a pass reads, and leaves changed.
+#[derive(Clone, Debug)]
+pub struct Change {
+    pub holder: Holder,
+    pub before: Sum,
+    pub after: Sum,
+}
+
+#[derive(Clone, Debug, Default)]
+pub struct Flow {
+    /// By unknown.
+    pub provenances: Vec<Provenance>,
+    pub references: Vec<Reference>,
+    pub tests: Vec<Test>,
+    pub changes: Vec<Change>,
+    /// The counts and the pointers of `rep` instructions.
+    pub repeats: Vec<Sum>,
+    /// The upper halves of dividends, and the indices of gathers.
+    pub zeros: Vec<Sum>,
+    pub divisors: Vec<Sum>,
+    /// The addresses of the functions that it calls.
+    pub callees: BTreeSet<u64>,
+    /// The code was too long to be followed to its end.
+    pub is_cut_short: bool,
+}
+
+impl Flow {
+    pub fn provenance(&self, unknown: Unknown) -> &Provenance {
+        &self.provenances[unknown.0]
+    }
+
+    pub fn unknowns(&self) -> impl Iterator<Item = Unknown> + use<> {
+        (0..self.provenances.len()).map(Unknown)
+    }
+
+    /// The reference that loads an unknown.
+    pub fn load_of(&self, unknown: Unknown) -> Option<&Reference> {
+        if let Provenance::Cell(number) = self.provenance(unknown) { Some(&self.references[*number]) } else { None }
+    }
+
+    /// Whether it stands for the same value in every pass.
+    pub fn is_invariant(&self, unknown: Unknown) -> bool {
+        !matches!(self.provenance(unknown), Provenance::Computed { .. })
+            && !self.load_of(unknown).is_some_and(Reference::moves)
+            && !self.changes.iter().any(|change| change.before.factor(unknown) != 0)
+    }
+
+    /// The unknowns that some values depend on, in this pass or through earlier ones.
+    pub fn sources<'a>(&self, values: impl IntoIterator<Item = &'a Sum>) -> BTreeSet<Unknown> {
+        let mut pending: Vec<Unknown> = values.into_iter().flat_map(Sum::unknowns).collect();
+        let mut found = BTreeSet::new();
+        while let Some(unknown) = pending.pop() {
+            if found.insert(unknown) {
+                match self.provenance(unknown) {
+                    Provenance::Register(_) => {}
+                    Provenance::Cell(number) => pending.extend(self.references[*number].address.unknowns()),
+                    Provenance::Computed { from, .. } => pending.extend(from),
+                }
+                let changed = self.changes.iter().filter(|change| change.before.factor(unknown) != 0);
+                pending.extend(changed.flat_map(|change| change.after.unknowns()));
+            }
+        }
+        found
+    }
+
+    /// The changes that bear on some values.
+    pub fn steering<'a>(&self, values: impl IntoIterator<Item = &'a Sum>) -> Vec<&Change> {
+        let sources = self.sources(values);
+        self.changes
+            .iter()
+            .filter(|change| change.before.unknowns().any(|unknown| sources.contains(&unknown)))
+            .collect()
+    }
+
+    /// Whether every address in every pass follows from the first ones and their strides.
+    pub fn is_foreseeable(&self) -> bool {
+        let is_regular = |reference: &Reference| {
+            let is_known = |unknown| !matches!(self.provenance(unknown), Provenance::Computed { .. });
+            reference.address.unknowns().all(is_known)
+                && reference.stride.unknowns().all(|unknown| self.is_invariant(unknown))
+        };
+        self.tests.iter().all(|test| test.fork == Fork::Exit)
+            && self.repeats.is_empty()
+            && self.callees.is_empty()
+            && !self.is_cut_short
+            && self.references.iter().all(is_regular)
+    }
+
+    pub fn addresses(&self) -> impl Iterator<Item = &Sum> {
+        self.references.iter().map(|reference| &reference.address).chain(&self.zeros)
+    }
+
+    pub fn compared(&self) -> impl Iterator<Item = &Sum> {
+        self.tests.iter().flat_map(|test| [&test.comparison.left, &test.comparison.right])
+    }
+
+    /// For the load of a link: the offset of the first field of its node that the code uses, and the node's size.
+    pub fn node(&self, link: &Reference) -> Option<(i64, usize)> {
+        // Nodes are as far apart as an allocator would put them.
+        const ALIGNMENT: usize = 16;
+        let fields = || self.references.iter().filter(|field| field.address.terms == link.address.terms);
+        let first = fields().map(|field| field.address.constant).min()?;
+        let end = |field: &Reference| (field.address.constant.abs_diff(first) as usize).saturating_add(field.size);
+        Some((first, fields().map(end).max()?.checked_next_multiple_of(ALIGNMENT)?))
+    }
+
+    /// The cell that a change takes its new value from, as `p = p->next` does.
+    pub fn chased(&self, change: &Change) -> Option<Unknown> {
+        let loaded = change
+            .after
+            .sole()
+            .filter(|&loaded| self.load_of(loaded).is_some() && Some(loaded) != change.before.sole())?;
+        let mut through = vec![loaded];
+        while let Some(load) = through.pop().map(|unknown| self.load_of(unknown)) {
+            for unknown in load.iter().flat_map(|load| load.address.unknowns()) {
+                if change.before.sole() == Some(unknown) {
+                    return Some(loaded);
+                }
+                through.extend(self.load_of(unknown).filter(|_| through.len() < 8).map(|_| unknown));
+            }
+        }
+        None
+    }
+}
