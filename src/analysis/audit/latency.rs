@@ -9,7 +9,6 @@ use crate::analysis::Tolerance;
 use crate::catalog::{Action, Form};
 use crate::llvm::{Pace, Simulations};
 use crate::record::{Cycles, Kind, Strategy};
-use crate::x86::{Locations, Start, trace};
 
 /// Nothing that executes takes under a cycle.
 const UNDER_A_CYCLE: f64 = 0.9;
@@ -80,17 +79,20 @@ impl LatencyJudge<'_> {
     ) -> Result<Mismatch<'a>, Obstacle> {
         let is_low = verdict == Verdict::ModelTooLow;
         let reading = if is_low { &span.floor } else { &span.ceiling };
-        // llvm-mca does not follow the x87 stack.
-        let loop_gap = gap(reading, self.simulations).filter(|_| !exhibit.is_x87());
-        if loop_gap.is_some_and(|gap| if is_low { gap < LEANING } else { gap > -LEANING }) {
+        let loop_gap = gap(reading, self.simulations);
+        // llvm-mca does not follow the x87 stack, and a partner's own error could hide the gap.
+        let is_telling = !exhibit.is_x87() && reading.path.strategy != Strategy::Partner;
+        if is_telling && loop_gap.is_some_and(|gap| if is_low { gap < LEANING } else { gap > -LEANING }) {
             return Err(Obstacle::LoopAgrees);
         }
         let found = mismatch(verdict, reading, exhibit.modelled.latency);
         let at_least = (is_low && reading.bearing != Bearing::Exact).then(|| Cycles::new(reading.least));
         Ok(match reading.bearing {
-            Bearing::Exact | Bearing::Alone => {
-                Mismatch { at_least, correction: span.whole_number().map(Correction::Latency), ..found }
-            }
+            Bearing::Exact | Bearing::Alone => Mismatch {
+                at_least,
+                correction: span.whole_number(is_low, exhibit.loads).map(Correction::Latency),
+                ..found
+            },
             _ if is_low => {
                 Mismatch { evidence: Evidence::OtherLoops, at_least, gap: loop_gap.unwrap_or(found.gap), ..found }
             }
@@ -178,8 +180,7 @@ impl LatencyJudge<'_> {
         let allowed = self.allowed(if is_firm { cycles } else { 0.0 }, cycles);
         let verdict =
             if exhibit.modelled.is_placeholder() { Some(Verdict::Placeholder) } else { allowed.verdict(model) };
-        let results = (trace(&[exhibit.form.example()], &Start::default())[0].writes - Locations::FLAGS).iter().count();
-        if verdict == Some(Verdict::ModelTooHigh) && results > 1 {
+        if verdict == Some(Verdict::ModelTooHigh) && exhibit.results > 1 {
             return Err(Obstacle::OneShape);
         }
         if verdict == Some(Verdict::ModelTooLow) && exhibit.modelled.throughput > cycles - LEANING {

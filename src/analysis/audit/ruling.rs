@@ -17,13 +17,19 @@ pub struct Exhibit<'a> {
     pub modelled: &'a Modelled,
     pub loads: bool,
     pub stores: bool,
+    /// Whether it may keep part of its destination.
+    pub merges: bool,
+    /// How many registers it writes, the flags aside.
+    pub results: usize,
 }
 
 impl<'a> Exhibit<'a> {
     pub fn new(record: &'a Record, form: Form, modelled: &'a Modelled) -> Self {
         let effects = trace(&[form.example()], &Start::default())[0];
         let [loads, stores] = [effects.reads, effects.writes].map(|places| places.meets(Locations::MEMORY));
-        Self { record, form, modelled, loads, stores }
+        let (merges, results) =
+            (!(effects.merged - Locations::FLAGS).is_empty(), (effects.writes - Locations::FLAGS).iter().count());
+        Self { record, form, modelled, loads, stores, merges, results }
     }
 
     /// llvm-exegesis's format has a name for the CPU and no numbers, and one figure for a form.

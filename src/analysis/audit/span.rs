@@ -57,6 +57,8 @@ pub struct Reading<'a> {
     pub bearing: Bearing,
     pub least: f64,
     pub most: f64,
+    /// The input is read only so that part of it can be kept, which llvm-mca may not see.
+    is_merge: bool,
 }
 
 /// How many times the form stands in the path's loop.
@@ -108,15 +110,39 @@ impl<'a> Reading<'a> {
         };
         // A padded loop is reported only if the plain one was slower.
         let most = path.cycles() + if path.code.is_padded() { BYPASS } else { 0.0 };
-        Self { path, code: Some(&path.code).filter(|code| exhibit.copies_in(code) > 0), bearing, least, most }
+        Self {
+            path,
+            code: Some(&path.code).filter(|code| exhibit.copies_in(code) > 0),
+            bearing,
+            least,
+            most,
+            is_merge: exhibit.merges && path.from == path.to,
+        }
     }
+}
+
+fn is_scaled(path: &Path) -> bool {
+    path.case == Some(Case::Address(AddressShape::Scaled))
+}
+
+/// A load's latency from a scaled index to its slowest output, which may not be the one that was timed.
+fn with_scaling(addresses: &[&Path]) -> Option<f64> {
+    let indexed = || addresses.iter().filter(|path| path.from == Operand::Index);
+    let slowest_to = |output: Option<Operand>| {
+        let plain = indexed().filter(|path| !is_scaled(path) && output.is_none_or(|output| path.to == output));
+        plain.map(|path| path.cycles()).reduce(f64::max)
+    };
+    let scaled = indexed().find(|path| is_scaled(path));
+    let added = scaled.and_then(|scaled| Some(scaled.cycles() - slowest_to(Some(scaled.to))?));
+    Some(slowest_to(None)? + added.unwrap_or(SCALING))
 }
 
 /// The first reading that is as high as any but for noise, so that two runs choose the same.
 fn highest<'r, 'a>(readings: &[&'r Reading<'a>], height: impl Fn(&Reading) -> f64) -> &'r Reading<'a> {
     let top = readings.iter().map(|reading| height(reading)).fold(f64::MIN, f64::max);
     let tied = readings.iter().filter(|reading| height(reading) >= top - NOISE);
-    let plainest = tied.min_by_key(|reading| (reading.bearing != Bearing::Exact, reading.path.code.asm.len()));
+    let plainest =
+        tied.min_by_key(|reading| (reading.bearing != Bearing::Exact, reading.is_merge, reading.path.code.asm.len()));
     plainest.expect("a shape has a path")
 }
 
@@ -140,15 +166,23 @@ impl<'a> Span<'a> {
         }
         let readings: Vec<Reading> = paths.iter().map(|path| Reading::new(exhibit, path, ceilings)).collect();
         let shape = |reading: &Reading| (reading.path.case, reading.path.from == Operand::Index);
-        let (mut floors, mut tops) = (Vec::new(), Vec::new());
+        let (mut floors, mut quick_tops, mut tops) = (Vec::new(), Vec::new(), Vec::new());
         for reading in &readings {
             let alike: Vec<&Reading> = readings.iter().filter(|other| shape(other) == shape(reading)).collect();
-            floors.push(highest(&alike, |reading| reading.least));
-            tops.push(highest(&alike, |reading| reading.most));
+            let top = highest(&alike, |reading| reading.most);
+            // A scaled index is never the fastest, and is timed to one output only.
+            if !is_scaled(reading.path) || !exhibit.loads {
+                floors.push(highest(&alike, |reading| reading.least));
+                quick_tops.push(top);
+            }
+            tops.push(top);
+        }
+        if floors.is_empty() {
+            return Err(Obstacle::OneShape);
         }
         Ok(Some(Self {
             floor: highest(&floors, |reading| -reading.least).clone(),
-            quickest: highest(&tops, |reading| -reading.most).clone(),
+            quickest: highest(&quick_tops, |reading| -reading.most).clone(),
             ceiling: highest(&tops, |reading| reading.most).clone(),
         }))
     }
@@ -157,11 +191,14 @@ impl<'a> Span<'a> {
         [&self.floor, &self.quickest, &self.ceiling]
     }
 
-    /// The latency, if it is one whole number in every shape.
-    pub fn whole_number(&self) -> Option<u32> {
-        let whole = self.floor.least.round();
-        let is_one = [self.floor.least, self.ceiling.most].iter().all(|cycles| (cycles - whole).abs() <= NOISE);
-        (self.floor.bearing == Bearing::Exact && is_one).then_some(whole as u32)
+    /// The whole number that a model should have in place of one that is too low, or too high. If
+    /// `by_address`, the shapes may differ by what a scaled index adds, and the nearer end is taken.
+    pub fn whole_number(&self, is_too_low: bool, by_address: bool) -> Option<u32> {
+        let (least, most) = (self.floor.least, self.ceiling.most);
+        let (end, cycles) = if is_too_low { (&self.floor, least) } else { (&self.ceiling, most) };
+        let is_narrow = most - least <= NOISE + if by_address { SCALING } else { 0.0 };
+        let is_whole = [cycles, end.path.cycles()].iter().all(|figure| (figure - cycles.round()).abs() <= NOISE);
+        (end.bearing == Bearing::Exact && is_narrow && is_whole).then_some(cycles.round() as u32)
     }
 }
 
@@ -198,12 +235,9 @@ impl<'a> Spans<'a> {
         let has_base = paths().any(|path| path.from == Operand::Base);
         let (addresses, mut registers): (Vec<_>, Vec<_>) = paths().partition(|path| is_through_address(path, has_base));
         registers.retain(|path| has_base && path.from != Operand::Mask);
-        let lacks_scaled = addresses.iter().any(|path| path.from == Operand::Index)
-            && addresses.iter().all(|path| path.case != Some(Case::Address(AddressShape::Scaled)));
+        let scaled = with_scaling(&addresses).unwrap_or(0.0);
         let mut main = Span::new(exhibit, addresses, ceilings)?.ok_or(Obstacle::NoAddressChain)?;
-        if lacks_scaled {
-            main.ceiling.most += SCALING;
-        }
+        main.ceiling.most = main.ceiling.most.max(scaled);
         Ok(Self { main, beside_load: Span::new(exhibit, registers, ceilings)? })
     }
 }

@@ -119,6 +119,8 @@ fn a_load_is_judged_in_every_shape_of_address_and_a_store_not_at_all() {
         [Some(ModelTooLow), None, None, Some(ModelTooHigh)]
     );
     assert_eq!(with_scaled(4.0, 5.0), Some(ModelTooHigh));
+    let with_slower_output = [&plain[..], &[scaled(5.0), path("index", "rdx", 6.0, Exact)]].concat();
+    assert_eq!(verdict(LOAD, with_slower_output, 7.0), Ok(None));
     assert_eq!(verdict(LOAD, plain, 5.0), Ok(None), "a file without the scaled case does not rule it out");
     assert_eq!(verdict("Mov_rm64_r64.mem", vec![path("op1", "mem", 0.5, AtMost)], 6.0), Err(Obstacle::Store));
 }

@@ -28,7 +28,7 @@ pub enum Hindrance {
     NoSuchResource,
     #[strum(serialize = "it has several writes, and the evidence does not say which is wrong")]
     SeveralWrites,
-    #[strum(serialize = "the tree has another figure than the llvm-mca that was asked")]
+    #[strum(serialize = "llvm-mca has another figure than the tree, which has variants here or has been edited")]
     TreeDiffers,
     #[strum(serialize = "it has an override already, and the other users of that write do not agree")]
     Overridden,
