@@ -22,7 +22,7 @@ pub struct AuditView<'a> {
 }
 
 /// A class that is named for its opcodes is cut to this many characters.
-const LONGEST_CLASS: usize = 44;
+const LONGEST_CLASS: usize = 36;
 
 fn names<'a>(names: impl Iterator<Item = &'a String>) -> String {
     let mut seen = HashSet::new();
@@ -67,8 +67,8 @@ fn grounds(finding: &Finding) -> String {
 
 /// Findings that would read the same in a table.
 fn is_alike(a: &Finding, b: &Finding) -> bool {
-    const NOISE: f64 = 0.1;
-    let is_near = (a.gap - b.gap).abs() <= NOISE * a.gap.abs().max(1.0);
+    const NOISE: f64 = 0.05;
+    let is_near = (a.gap - b.gap).abs() <= NOISE * a.measured.get();
     is_near
         && (a.verdict, a.evidence, a.model, &a.ports_measured) == (b.verdict, b.evidence, b.model, &b.ports_measured)
 }

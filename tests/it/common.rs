@@ -17,7 +17,11 @@ pub fn in_repository(path: &str) -> String {
 
 /// The path of a program that some tests need. Without it they are skipped, and say so.
 pub fn tool(name: &str) -> Option<PathBuf> {
-    let found = which::which(name).ok();
+    installed(name, which::which(name).ok())
+}
+
+/// Likewise for anything else that was looked for.
+pub fn installed(name: &str, found: Option<PathBuf>) -> Option<PathBuf> {
     if found.is_none() {
         assert!(std::env::var_os("OPCYCLES_REQUIRE_TOOLS").is_none(), "{name} is not installed");
         // Written directly, since the test harness hides what a passing test prints.

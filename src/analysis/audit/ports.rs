@@ -79,7 +79,8 @@ pub fn ports<'a>(exhibit: &Exhibit<'a>, map: &PortMap) -> Result<Ruling<'a>, Obs
     }
     let pressure = exhibit.modelled.pressure.iter().filter(|(unit, _)| map.is_matched(unit));
     let theirs: BTreeMap<&Unit, f64> = pressure.map(|(unit, cycles)| (unit, *cycles)).collect();
-    let [count, model] = [&ours, &theirs].map(|pressure| Cycles::new(pressure.values().sum()).get());
+    let [count, model] =
+        [&ours, &theirs].map(|pressure| Cycles::new(pressure.values().fold(0.0, |sum, cycles| sum + cycles)).get());
 
     // A model has no other way to slow an instruction than to hold its ports for longer.
     let own = exhibit.record.cycles().unwrap_or_default();
