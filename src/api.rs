@@ -72,9 +72,12 @@ pub fn select<S: AsRef<str>>(selectors: &[S]) -> Result<Vec<Form>> {
 ///
 /// # Errors
 ///
-/// If `mode` is [`Mode::Snippet`], no worker can be started, or a hook fails.
+/// If `mode` is not one of a form, no worker can be started, or a hook fails.
 pub fn measure(forms: &[Form], mode: Mode, options: &Options) -> Result<Vec<Record>> {
-    ensure!(mode != Mode::Snippet, "forms are measured for latency or throughput");
+    ensure!(
+        matches!(mode, Mode::Latency | Mode::Throughput | Mode::Ports),
+        "forms are measured for latency, throughput or ports"
+    );
     let bench = Bench::open(options.inner)?;
     let jobs: Vec<Job> = forms.iter().map(|&form| Job::Form(form, mode)).collect();
     bench.measure(&jobs, Watch { hooks: options.hooks, ..Watch::default() })

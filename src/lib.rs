@@ -33,6 +33,8 @@ mod record;
 
 mod catalog;
 
+mod ports;
+
 mod chain;
 
 mod snippet;

@@ -4,7 +4,7 @@ use anyhow::Result;
 
 use super::memo::Memo;
 use super::timer::{Timer, Worst};
-use super::{Bench, Job, latency, reshaped, snippet, throughput};
+use super::{Bench, Job, latency, ports, reshaped, snippet, throughput};
 use crate::catalog::Action;
 use crate::measure::{Failure, Meter};
 use crate::record::{Clock, Mode, Quality, Record, Setback, Status, WarningKind};
@@ -44,6 +44,7 @@ pub fn attempt(bench: &Bench, meter: &mut Meter, job: &Job, memo: &mut Memo) -> 
     let mut timer = Timer::new(meter, &bench.partners, memo);
     let measured = match *job {
         Job::Form(form, Mode::Throughput) => throughput::measure(&mut timer, bench.generator(form), blank.clone()),
+        Job::Form(form, Mode::Ports) => ports::measure(&mut timer, &bench.ports, bench.generator(form), blank.clone()),
         Job::Form(form, _) => latency::measure(&mut timer, bench.generator(form), blank.clone()),
         Job::Reshaped(form) => reshaped::measure(&mut timer, bench.generator(form), blank.clone()),
         Job::Snippet(snippet, extras) => snippet::measure(&mut timer, snippet, extras, blank.clone()),

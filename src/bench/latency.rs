@@ -10,7 +10,7 @@ use crate::record::{Case, Cycles, Effect, Experiment, Kind, Latency, Path, Quali
 use crate::x86::Operand;
 
 /// No instruction that executes takes under a cycle, so anything below this was done by the renamer.
-const UNDER_A_CYCLE: f64 = 0.9;
+pub const UNDER_A_CYCLE: f64 = 0.9;
 /// A chain of one cycle can be no faster, whatever the throughput, so it needs no control.
 const ONE_CYCLE: f64 = 1.1;
 /// No load from the cache is this quick.

@@ -4,8 +4,10 @@ mod attempt;
 mod backlog;
 mod doctor;
 mod explain;
+mod lab;
 mod latency;
 mod memo;
+mod ports;
 mod queue;
 mod recall;
 mod rehearsal;
@@ -104,6 +106,7 @@ pub struct Bench {
     pub conditions: Conditions,
     options: Options,
     partners: timer::Partners,
+    ports: lab::Findings,
 }
 
 impl Bench {
@@ -128,7 +131,13 @@ impl Bench {
             release: Release::current(),
             seed: options.seed,
         };
-        Ok(Self { calibration, conditions, options, partners: timer::Partners::default() })
+        Ok(Self {
+            calibration,
+            conditions,
+            options,
+            partners: timer::Partners::default(),
+            ports: lab::Findings::default(),
+        })
     }
 
     /// How many workers can run at once.

@@ -1,5 +1,6 @@
 //! The throughput record of a form: the fastest arrangement, and whether only the form limits it.
 
+use super::latency::UNDER_A_CYCLE;
 use super::memo::Method::Unthrottled;
 use super::timer::{Timer, Worst, describe, generated};
 use crate::chain::{Arrangement, Generator, Role, Stream, ValueSet};
@@ -8,14 +9,18 @@ use crate::record::{Case, Cycles, Kind, Loop, Outcome, Quality, Record, Throughp
 
 /// Two loops within this ratio of each other are equally fast.
 const TIE: f64 = 1.04;
+/// How near a ratio is to a whole number to be one. Bursts are coarser.
+const WHOLE: f64 = 0.025;
+const WHOLE_IN_BURSTS: f64 = 0.05;
 /// A pass this much longer than the chain that is left in it does not wait for that chain.
 const CLEAR_OF_A_CHAIN: f64 = 1.15;
 /// Over half the addresses, a loop that waits for a chain through memory takes twice as long.
 const NEARLY_TWICE: f64 = 1.75;
 
 /// Whether a figure is some micro-ops over a few ports, or one over many.
-fn is_simple_fraction(cycles: f64) -> bool {
-    let is_whole = |number: f64| (number / number.round() - 1.0).abs() < 0.025;
+fn is_simple_fraction(trial: &Trial) -> bool {
+    let (cycles, within) = (trial.each(), if trial.is_from_bursts() { WHOLE_IN_BURSTS } else { WHOLE });
+    let is_whole = |number: f64| (number / number.round() - 1.0).abs() < within;
     (1..=4).any(|ports| is_whole(cycles * f64::from(ports))) || is_whole(1.0 / cycles)
 }
 
@@ -26,6 +31,10 @@ struct Trial {
 }
 
 impl Trial {
+    fn is_from_bursts(&self) -> bool {
+        matches!(self.timing.throttle, Throttle::Sustained(_))
+    }
+
     fn each(&self) -> f64 {
         self.timing.cycles / self.stream.subjects as f64
     }
@@ -51,12 +60,16 @@ impl Streams<'_, '_, '_> {
     fn may_be_limited(&mut self, trial: &Trial) -> Result<bool, Failure> {
         let Trial { stream, arrangement, timing } = trial;
         if stream.in_series > 0.0 {
-            let chain = self.trial(arrangement.unrotated())?.each() * stream.in_series;
-            // One address alone may be renamed, and so show less than the chain through many.
+            // One address alone may be renamed, and so say nothing of a chain through many.
             let is_through_memory = self.generator.writes_movable_memory();
-            if timing.cycles < CLEAR_OF_A_CHAIN * chain
-                || is_through_memory && self.trial(arrangement.half_rotated())?.each() > NEARLY_TWICE * trial.each()
-            {
+            if is_through_memory && self.trial(arrangement.half_rotated())?.each() > NEARLY_TWICE * trial.each() {
+                return Ok(true);
+            }
+            // A chain that would leave its links under a cycle each is not there: the core renames round it.
+            let may_be_real = timing.cycles > UNDER_A_CYCLE * stream.in_series;
+            let serial =
+                if is_through_memory { arrangement.rotating_only_addresses() } else { arrangement.unrotated() };
+            if may_be_real && timing.cycles < CLEAR_OF_A_CHAIN * self.trial(serial)?.each() * stream.in_series {
                 return Ok(true);
             }
         }
@@ -74,7 +87,8 @@ impl Streams<'_, '_, '_> {
         let ties = |trial: &Trial| trial.each() < TIE * fastest;
         let is_alone = trials.len() > 1 && trials.iter().filter(|trial| ties(trial)).count() == 1;
         let best = trials.swap_remove(trials.iter().position(ties).unwrap_or(0));
-        Ok((best, is_alone && !is_simple_fraction(fastest)))
+        let may_limit = is_alone && !is_simple_fraction(&best);
+        Ok((best, may_limit))
     }
 
     fn fastest(&mut self) -> Result<(Trial, Kind), Failure> {
@@ -95,7 +109,7 @@ impl Streams<'_, '_, '_> {
     }
 }
 
-fn one_case(
+pub fn one_case(
     timer: &mut Timer,
     generator: Generator,
     case: Option<Case>,
@@ -106,7 +120,7 @@ fn one_case(
     let mut streams = Streams { timer, generator, case, values, worst: Worst::NONE };
     let (best, kind) = streams.fastest()?;
     // A latency that is off is rarely whole, but a slow mode can give a throughput that looks right.
-    streams.timer.doubt(Unthrottled, &best.stream.program, !is_simple_fraction(best.each()));
+    streams.timer.doubt(Unthrottled, &best.stream.program, !is_simple_fraction(&best));
     if case == generator.cases()[0] {
         streams.timer.note_throttle(best.timing, best.stream.subjects);
     }

@@ -114,6 +114,11 @@ impl<'a, 'm> Timer<'a, 'm> {
         })
     }
 
+    /// Asks for another attempt, when the core is quiet.
+    pub fn give_up_as_busy(&mut self) {
+        self.worst.quality = Quality::Busy;
+    }
+
     /// Asks for a loop to be timed again later, if there is patience.
     pub fn doubt(&mut self, method: Method, program: &Program, is_odd: bool) {
         self.memo.of(method, program).doubt(is_odd);

@@ -16,6 +16,8 @@ pub enum Rotation {
     Full,
     /// Half the addresses.
     Half,
+    /// All the addresses, and one register.
+    Addresses,
     None,
 }
 
@@ -66,6 +68,10 @@ impl Arrangement {
         Self { rotation: Rotation::None, ..self }
     }
 
+    pub fn rotating_only_addresses(self) -> Self {
+        Self { rotation: Rotation::Addresses, ..self }
+    }
+
     pub fn half_rotated(self) -> Self {
         Self { rotation: Rotation::Half, ..self }
     }
@@ -80,6 +86,6 @@ impl Arrangement {
     }
 
     pub(super) fn rotates(self) -> bool {
-        self.rotation != Rotation::None
+        matches!(self.rotation, Rotation::Full | Rotation::Half)
     }
 }

@@ -4,7 +4,7 @@
 //! A cut puts an input back to its starting value from a source that nothing waits for. It never
 //! zeroes a vector register by idiom, since some cores are slower on a source made that way.
 
-use anyhow::{Context, Result, bail, ensure};
+use anyhow::{Result, bail, ensure};
 use iced_x86::{Code, EncodingKind, IcedError, Instruction, MemoryOperand, Register};
 
 use super::partners::Charge;
@@ -60,18 +60,19 @@ impl Draft {
             ensure!(!subject.uses_memory() || regions.next().is_some(), "too many of the forms use memory");
             subjects.push(subject);
         }
-        let first = subjects.first().context("a loop needs a form")?;
-        let classes = first.inputs.iter().chain(&first.outputs).filter_map(|terminal| Class::of(terminal.register()?));
+        let code = forms.first().map_or(Code::Nopd, |(form, _)| form.code);
+        let terminals = subjects.iter().take(1).flat_map(|first| first.inputs.iter().chain(&first.outputs));
+        let classes = terminals.filter_map(|terminal| Class::of(terminal.register()?));
         let mut draft = Self {
             steps: Vec::new(),
             start: Start::default(),
             strides: Vec::new(),
-            pool: Pool::new(seed, first.form.code as u64, subjects.iter().map(Subject::fixed_registers).collect()),
+            pool: Pool::new(seed, code as u64, subjects.iter().map(Subject::fixed_registers).collect()),
             features,
-            vex: !matches!(first.form.code.encoding(), EncodingKind::Legacy | EncodingKind::D3NOW),
+            vex: !matches!(code.encoding(), EncodingKind::Legacy | EncodingKind::D3NOW),
             width: classes.filter(|class| class.file() == File::Vector).max(),
             pointer: None,
-            float: Element::of(first.form.code).is_float(),
+            float: Element::of(code).is_float(),
             constants: Vec::new(),
             flag_scratch: None,
         };

@@ -13,6 +13,7 @@ use super::subject::{Choice, Place, Subject, Terminal};
 use super::values::{ValueSet, Values};
 use super::{proof, x87};
 use crate::catalog::{Action, Addressing, Field, Form};
+use crate::ports::Filler;
 use crate::record::Case;
 use crate::x86::{Class, Features, File, Locations, Operand, Program};
 
@@ -35,7 +36,8 @@ pub struct Part {
 #[derive(Clone, Debug)]
 pub struct Mix {
     pub parts: Vec<Part>,
-    pub nops: usize,
+    pub filler: Filler,
+    pub fillers: usize,
     pub arrangement: Arrangement,
     pub features: Features,
     pub seed: u64,
@@ -48,7 +50,7 @@ pub struct Stream {
     pub subjects: usize,
     /// One for each instruction.
     pub roles: Vec<Role>,
-    /// How many of the subjects still wait for each other in one pass.
+    /// How many of the subjects may still wait for each other in one pass.
     pub in_series: f64,
 }
 
@@ -167,7 +169,7 @@ impl Mix {
         let most = if subject.output(Operand::Memory).is_some() { MOST_STORED_ADDRESSES } else { MOST_DESTINATIONS };
         let most = most.min(subject.region.room / step);
         let count = match self.arrangement.rotation {
-            Rotation::Full => most,
+            Rotation::Full | Rotation::Addresses => most,
             Rotation::Half => most / 2,
             Rotation::None => 1,
         };
@@ -213,6 +215,17 @@ impl Mix {
         Ok(vec![std::mem::take(&mut draft.steps); part.copies.unwrap_or(1)])
     }
 
+    fn filler_instruction(&self, draft: &mut Draft) -> Result<Instruction> {
+        Ok(match self.filler {
+            // One-byte NOPs are too dense for some micro-op caches, and the decoders are narrower.
+            Filler::Nop => Instruction::with1(Code::Nop_rm32, Register::EAX)?,
+            Filler::Zeroing => {
+                let register = draft.pool.take(Class::R32)?;
+                Instruction::with2(Code::Xor_r32_rm32, register, register)?
+            }
+        })
+    }
+
     pub fn stream(&self) -> Result<Stream> {
         let choice = |part: &Part| (part.form, Choice { case: part.case, values: part.values, lead: None });
         let (mut draft, mut subjects) =
@@ -223,17 +236,25 @@ impl Mix {
             subject.inputs.retain(|input| input.operand == Operand::Base);
             (subject.outputs, subject.merges_flags, is_opaque) = (Vec::new(), false, true);
         }
+        let filler = self.filler_instruction(&mut draft);
         let mut threads = Vec::new();
         for (&part, destinations) in self.parts.iter().zip(self.destinations(&mut draft, &subjects)) {
             threads.push(self.groups(&mut draft, part, &destinations)?);
         }
-        threads.push(vec![vec![(Instruction::with(Code::Nopd), Role::Padding)]; self.nops]);
+        if self.fillers > 0 {
+            threads.push(vec![vec![(filler?, Role::Padding)]; self.fillers]);
+        }
         draft.steps = weave(threads);
 
         let program = draft.program()?;
         let count = draft.roles().filter(|role| *role == SUBJECT).count();
-        let in_series = match subjects[0].merges_flags && self.arrangement.cuts == Cuts::None {
+        let in_series = match subjects.iter().any(|subject| subject.merges_flags) && self.arrangement.cuts == Cuts::None
+        {
             _ if is_opaque => proof::is_as_intended(&draft, &program).map(|()| 0.0)?,
+            // Counting them takes long, and those who ask for a number of copies allow for the chains.
+            _ if self.parts.iter().all(|part| part.copies.is_some()) => {
+                proof::decoded(&draft, &program).map(|_| count as f64)?
+            }
             true => proof::decoded(&draft, &program).map(|_| count as f64)?,
             false => proof::subjects_in_series(&draft, &proof::decoded(&draft, &program)?),
         };

@@ -21,7 +21,7 @@ mod tests;
 pub use arrangement::Arrangement;
 pub use draft::Role;
 pub use latency::{Chain, PathSpec, Shape};
-pub use mix::Stream;
+pub use mix::{Mix, Part, Stream};
 pub use partners::Charge;
 pub use reference::Reference;
 pub use values::ValueSet;
@@ -41,7 +41,11 @@ pub struct Generator {
 impl Generator {
     /// Why the form has no figure in this mode, if that is known without running it.
     pub fn refusal(&self, mode: Mode) -> Option<(Status, &'static str)> {
-        let skips = |action| action == Action::Skip || action == Action::ThroughputOnly && mode == Mode::Latency;
+        let skips = |action| match action {
+            Action::ThroughputOnly => mode != Mode::Throughput,
+            Action::OffCore => mode == Mode::Ports,
+            _ => action == Action::Skip,
+        };
         if let Some((_, reason)) = self.form.exceptions().find(|(action, _)| skips(*action)) {
             return Some((Status::Skipped, reason));
         }

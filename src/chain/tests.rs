@@ -3,7 +3,6 @@
 use iced_x86::{InstructionInfoFactory, OpAccess};
 use rayon::prelude::*;
 
-use super::mix::{Mix, Part};
 use super::*;
 use crate::catalog;
 use crate::record::Strategy;
@@ -158,7 +157,16 @@ fn the_forms_of_a_mix_are_woven_and_share_no_register_or_memory() {
     let part =
         |(id, copies)| Part { form: generator(id).form, case: None, values: ValueSet::Ones, copies: Some(copies) };
     let (parts, features) = (ids.map(part).into(), Features::avx2());
-    let stream = Mix { parts, nops: 2, arrangement: Arrangement::UNCUT, features, seed: 0 }.stream().unwrap();
+    let stream = Mix {
+        parts,
+        filler: crate::ports::Filler::Nop,
+        fillers: 2,
+        arrangement: Arrangement::UNCUT,
+        features,
+        seed: 0,
+    }
+    .stream()
+    .unwrap();
     check_safe(&stream.program, features).unwrap();
     let body = stream.program.body.instructions();
     assert!(body.windows(2).all(|pair| pair[0].code() != pair[1].code()), "{}", listing(&stream.program));

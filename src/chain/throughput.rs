@@ -7,6 +7,7 @@ use super::arrangement::{Arrangement, Layout};
 use super::latency::describe;
 use super::mix::{Mix, Part, Stream, movable_size};
 use super::values::ValueSet;
+use crate::ports::Filler;
 use crate::record::{AddressShape, Case};
 use crate::x86::Operand;
 
@@ -38,6 +39,6 @@ impl Generator {
 
     pub fn stream(&self, case: Option<Case>, values: ValueSet, arrangement: Arrangement) -> Result<Stream> {
         let parts = vec![Part { form: self.form, case, values, copies: None }];
-        Mix { parts, nops: 0, arrangement, features: self.features, seed: self.seed }.stream()
+        Mix { parts, filler: Filler::Nop, fillers: 0, arrangement, features: self.features, seed: self.seed }.stream()
     }
 }

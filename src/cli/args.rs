@@ -66,7 +66,11 @@ impl Selection {
 pub enum Modes {
     Latency,
     Throughput,
+    /// Latency and throughput
     Both,
+    Ports,
+    /// Those, and ports
+    All,
 }
 
 impl Modes {
@@ -75,6 +79,8 @@ impl Modes {
             Self::Latency => &[Mode::Latency],
             Self::Throughput => &[Mode::Throughput],
             Self::Both => &[Mode::Latency, Mode::Throughput],
+            Self::Ports => &[Mode::Ports],
+            Self::All => &[Mode::Latency, Mode::Throughput, Mode::Ports],
         }
     }
 }

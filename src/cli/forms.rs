@@ -1,4 +1,4 @@
-//! `latency` and `throughput`.
+//! `latency`, `throughput` and `ports`.
 
 use anyhow::{Result, ensure};
 

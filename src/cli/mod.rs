@@ -64,6 +64,9 @@ enum Command {
     /// Measure the reciprocal throughput of forms
     #[command(after_help = "Example:\n  opcycles throughput 'vpadd*' --isa AVX2")]
     Throughput(forms::Args),
+    /// Find the rename slots and the execution ports of forms, and show which compete
+    #[command(after_help = "Example:\n  opcycles ports 'pshufb xmm, xmm' 'psrlw xmm, imm8' 'pmullw xmm, xmm'")]
+    Ports(forms::Args),
     /// Measure everything that this CPU runs, into a file that can be resumed
     #[command(
         after_help = "Examples:\n  opcycles sweep --mode both -o cpu.yaml\n  opcycles sweep --mode both -o cpu.yaml --resume"
@@ -147,6 +150,7 @@ fn dispatch(Cli { command, tools }: Cli) -> Result<Exit> {
     match command {
         Command::Latency(args) => args.run(Mode::Latency, resolver),
         Command::Throughput(args) => args.run(Mode::Throughput, resolver),
+        Command::Ports(args) => args.run(Mode::Ports, resolver),
         Command::Sweep(args) => args.run(resolver),
         Command::Snippet(args) => args.run(resolver),
         Command::Tune(args) => args.run(resolver),

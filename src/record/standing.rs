@@ -30,6 +30,7 @@ pub enum Setback {
     TimedOut,
     Killed,
     UntrustedClock,
+    SharedCore,
 }
 
 impl Setback {
@@ -38,6 +39,7 @@ impl Setback {
             Self::TimedOut => "timed out after",
             Self::Killed => "the process was killed by",
             Self::UntrustedClock => "the clock cannot be trusted",
+            Self::SharedCore => "another thread shared the core",
         }
     }
 

@@ -1,38 +1,20 @@
 //! Records as tables for people.
 
-use std::collections::{BTreeSet, HashMap};
+use std::collections::BTreeSet;
 
 use anyhow::Result;
 
 use super::Canvas;
 use super::grid::Column::{Number, Text, Word};
 use super::grid::figure;
+use super::labels::labels;
 use super::phrases::{notes, refusal};
+use super::ports::ports_table;
 use super::snippets::snippets_table;
 use super::tuning::tuning_table;
-use crate::catalog::Form;
 use crate::record::{Case, Figure, Kind, Mode, Path, Record};
-use crate::text::{joined, one_line};
+use crate::text::joined;
 use crate::x86::Operand;
-
-/// Each record's printed form. Where others print alike, the shortest tag that tells them apart.
-fn labels(records: &[&Record]) -> Vec<String> {
-    let tags: [fn(&str) -> String; 3] = [
-        |id| if id.starts_with("EVEX") { " (EVEX)" } else { "" }.into(),
-        |id| Form::with_id(id).map(|form| format!(" ({:02X})", form.code.op_code().op_code())).unwrap_or_default(),
-        |id| format!(" ({})", id.split('.').next().unwrap_or(id)),
-    ];
-    let mut ids: HashMap<&str, BTreeSet<&str>> = HashMap::new();
-    records.iter().for_each(|record| _ = ids.entry(&record.form).or_default().insert(&record.id));
-    let label = |record: &&Record| {
-        let alike = &ids[&*record.form];
-        let tells_apart =
-            |tag: &&fn(&str) -> String| alike.iter().map(|id| tag(id)).collect::<BTreeSet<_>>().len() == alike.len();
-        let tag = tags.iter().filter(|_| alike.len() > 1).find(tells_apart).map(|tag| tag(&record.id));
-        format!("{}{}", one_line(&record.form), tag.unwrap_or_default())
-    };
-    records.iter().map(label).collect()
-}
 
 fn are_alike(a: Figure, b: Figure) -> bool {
     (a.kind, a.case, a.effect) == (b.kind, b.case, b.effect)
@@ -115,14 +97,15 @@ pub fn tables(mut canvas: Canvas, records: &[Record]) -> Result<()> {
         let (tuned, plain): (Vec<&Record>, Vec<&Record>) = own
             .iter()
             .partition(|record| record.pass().is_some_and(|pass| pass.best.is_some() || !pass.candidates.is_empty()));
-        for mode in [Mode::Latency, Mode::Throughput, Mode::Snippet, Mode::Unknown] {
+        for mode in [Mode::Latency, Mode::Throughput, Mode::Ports, Mode::Snippet, Mode::Unknown] {
             let of_mode: Vec<&Record> = plain.iter().copied().filter(|record| record.mode() == mode).collect();
             match mode {
                 _ if of_mode.is_empty() => continue,
                 Mode::Latency => forms_table(&mut canvas, &of_mode, "latency")?,
                 Mode::Throughput => forms_table(&mut canvas, &of_mode, "cycles each")?,
                 Mode::Snippet => snippets_table(&mut canvas, &of_mode)?,
-                Mode::Ports | Mode::Unknown => forms_table(&mut canvas, &of_mode, "cycles")?,
+                Mode::Ports => ports_table(&mut canvas, &of_mode)?,
+                Mode::Unknown => forms_table(&mut canvas, &of_mode, "cycles")?,
             }
             canvas.gap()?;
         }

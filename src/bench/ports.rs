@@ -1,0 +1,103 @@
+//! The ports record of a form: its slots, its usage, and whether they explain its throughput.
+
+use iced_x86::Register;
+
+use super::lab::{Findings, Halt, Mixer, Specimen};
+use super::memo::Method;
+use super::throughput;
+use super::timer::{Timer, generated};
+use crate::catalog::{Action, Form, Inputs};
+use crate::chain::{Arrangement, Generator, Role, ValueSet};
+use crate::measure::Failure;
+use crate::ports::{self, Helpers, PortMap, Question, Resolved, Trial};
+use crate::record::{Cycles, Kind, Outcome, PortName, Ports, Record, Setback, Status, Term, WarningKind};
+
+/// A throughput this much above what the ports and the width allow has another cause.
+const UNEXPLAINED: f64 = 1.2;
+/// More slots than micro-ops by this many are a stall of the front end.
+const STALLED_SLOTS: f64 = 3.0;
+
+/// The name and the work of the divider that a form holds.
+fn divider(form: Form) -> Option<(&'static str, &'static str)> {
+    form.exceptions().find_map(|(action, _)| match action {
+        Action::Inputs(Inputs::IntegerDivide) => Some(("div", "the integer divider, in cycles")),
+        Action::Inputs(Inputs::FloatDivide | Inputs::SquareRoot) => {
+            Some(("vdiv", "the divider of floats and roots, in cycles"))
+        }
+        _ => None,
+    })
+}
+
+/// None if they include x87 instructions, whose own ports are unknown.
+fn helpers(mixer: &Mixer, form: Form) -> Result<Option<Helpers>, Failure> {
+    let stream = generated(mixer.stream(&Trial::of([(form, 1)])))?;
+    let body = stream.program.body.instructions();
+    let cuts = body.iter().zip(&stream.roles).filter(|(_, role)| **role == Role::Cut);
+    let targets: Vec<Register> = cuts.map(|(cut, _)| cut.op0_register()).collect();
+    let integer = targets.iter().filter(|target| target.is_gpr()).count();
+    Ok((!targets.iter().any(|target| target.is_st()))
+        .then_some(Helpers { slots: targets.len() as f64, integer: integer as f64 }))
+}
+
+fn report(map: &PortMap, resolved: &Resolved, form: Form, (cycles, kind): (Cycles, Kind), timer: &mut Timer) -> Ports {
+    let names = |set: ports::PortSet| set.iter().map(|port| map.name(port)).collect();
+    let mut usage: Vec<Term> = resolved.usage.iter().map(|&(set, count)| Term { count, ports: names(set) }).collect();
+    let used = resolved.usage.iter().flat_map(|(set, _)| set.iter());
+    let mut legend: std::collections::BTreeMap<_, _> = used.map(|port| (map.name(port), map.work_of(port))).collect();
+    let (explained, micro_ops) = (resolved.explained(map), resolved.usage.iter().map(|(_, count)| count).sum::<f64>());
+    let is_slower = cycles.get() > UNEXPLAINED * explained;
+    if let Some((name, work)) = divider(form).filter(|_| is_slower) {
+        usage.push(Term { count: (2.0 * cycles.get()).round() / 2.0, ports: vec![PortName(name.into())] });
+        legend.insert(PortName(name.into()), work.into());
+    } else if is_slower && kind == Kind::Exact {
+        let text = format!(
+            "its ports and slots would allow {}, so something else holds it to {cycles}",
+            Cycles::new(explained)
+        );
+        timer.warnings.push(WarningKind::Unexplained.saying(text));
+    }
+    if f64::from(resolved.slots) >= micro_ops + STALLED_SLOTS {
+        let text = "it has more slots than micro-ops that execute: microcode stalls the front end";
+        timer.warnings.push(WarningKind::Microcode.saying(text));
+    }
+    Ports { slots: Some(resolved.slots), usage: Some(usage), width: Some(map.width as u32), legend }
+}
+
+fn resolved(mixer: &mut Mixer, blank: Record) -> Result<Record, Halt> {
+    let skipped = |reason: &str| Ok(blank.clone().without_figure(Status::Skipped, reason));
+    let Some(map) = mixer.map()? else { return skipped("this core's ports do not show in its timing") };
+    let Specimen { generator, case, .. } = mixer.specimen;
+    let form = generator.form;
+    mixer.specimen.values = mixer.timer.steady_values(Method::Unthrottled, &generator, |generator, values| {
+        Ok(generator.stream(case, values, Arrangement::UNCUT)?.program)
+    })?;
+    mixer.is_resolving = true;
+    let Some(helpers) = helpers(mixer, form)? else {
+        return skipped("it cannot be repeated without other x87 instructions, whose micro-ops would count as its own");
+    };
+    let (cycles, kind, ..) = throughput::one_case(mixer.timer, generator, case)?;
+    let question = Question { form, throughput: cycles.get(), helpers, divides: divider(form).is_some() };
+    let resolved = match ports::resolve(mixer, &map, question)? {
+        Ok(resolved) => resolved,
+        Err(reason) => return skipped(&reason),
+    };
+    for program in mixer.programs.iter().filter(|_| resolved.is_close) {
+        mixer.timer.doubt(Method::Steady, program, true);
+    }
+    let outcome = Outcome::Ports(report(&map, &resolved, form, (cycles, kind), mixer.timer));
+    Ok(blank.with_figure(cycles, kind, mixer.timer.worst.quality, outcome))
+}
+
+pub fn measure(timer: &mut Timer, shared: &Findings, generator: Generator, blank: Record) -> Result<Record, Failure> {
+    let specimen = Specimen { generator, case: generator.cases()[0], values: ValueSet::Ones };
+    let mut mixer = Mixer { timer, shared, specimen, is_resolving: false, programs: Vec::new() };
+    match resolved(&mut mixer, blank.clone()) {
+        Ok(record) => Ok(record),
+        Err(Halt::Failure(failure)) => Err(failure),
+        Err(Halt::Busy) => {
+            timer.give_up_as_busy();
+            let reason = format!("{} while its ports were sought; raise --patience", Setback::SharedCore);
+            Ok(blank.without_figure(Status::Skipped, reason))
+        }
+    }
+}

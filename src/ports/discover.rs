@@ -1,0 +1,89 @@
+//! Finds a core's width, its blockers, and the ports that their sets share.
+
+use super::candidates::{Candidate, Domain, WIDEST_WORK, candidates, plain_form};
+use super::lab::{Filler, Lab, Trial};
+use super::map::{Blocker, PortMap};
+use super::place::Placing;
+use super::resolve::slots;
+use super::set::{PortSet, pressure};
+use crate::x86::Features;
+
+/// NOPs that go this much faster than another filler share their slots.
+const FUSED_NOPS: f64 = 1.4;
+/// How far a blocker's throughput may be from one over its number of ports.
+const WHOLE_PORTS: f64 = 0.08;
+/// One 512-bit instruction among this many others keeps the core in its 512-bit mode.
+const SPRINKLING: usize = 12;
+
+fn width<L: Lab>(lab: &mut L) -> Result<Option<(usize, Filler)>, L::Halt> {
+    let mut rate =
+        |filler| Ok(lab.time(&Trial::default().filled(filler, Trial::LONG))?.map(|cycles| Trial::LONG as f64 / cycles));
+    let (Some(nops), Some(zeroings)) = (rate(Filler::Nop)?, rate(Filler::Zeroing)?) else { return Ok(None) };
+    // Some cores run the zeroing on a port, and are no narrower for that.
+    let are_fused = nops > FUSED_NOPS * zeroings && zeroings > 4.5;
+    let (rate, filler) = if are_fused { (zeroings, Filler::Zeroing) } else { (nops, Filler::Nop) };
+    // The loop's own branch can only lower the rate.
+    Ok(Some(((rate + 0.2).round() as usize, filler)))
+}
+
+/// How many ports a candidate has, if it is one micro-op that holds none for longer than a cycle.
+fn size<L: Lab>(lab: &mut L, map: &PortMap, candidate: Candidate) -> Result<Option<usize>, L::Halt> {
+    let Some(cycles) = lab.time(&Trial::of([(candidate.form, Trial::SHORT)]))? else { return Ok(None) };
+    let rate = Trial::SHORT as f64 / cycles;
+    let size = rate.round() as usize;
+    // One that runs at the full width may need no port at all, unless it is the plainest arithmetic.
+    let is_seen = size < map.width || size == map.width && candidate.domain == Domain::Integer;
+    if size == 0 || !is_seen || (rate / size as f64 - 1.0).abs() > WHOLE_PORTS {
+        return Ok(None);
+    }
+    Ok(slots(lab, map, candidate.form, 1.0 / rate)?.filter(|slots| slots.round() == 1.0).map(|_| size))
+}
+
+fn distinct(blockers: &[Blocker]) -> Vec<Blocker> {
+    let is_first =
+        |(position, blocker): &(usize, &Blocker)| blockers[..*position].iter().all(|other| other.set != blocker.set);
+    blockers.iter().enumerate().filter(is_first).map(|(_, blocker)| *blocker).collect()
+}
+
+/// The port, if any, whose loss explains how the vector blockers run beside 512-bit work.
+fn closed<L: Lab>(lab: &mut L, map: &PortMap) -> Result<PortSet, L::Halt> {
+    let (widest, Some(wide)) = (map.widest(Domain::Vector), plain_form(WIDEST_WORK, false)) else {
+        return Ok(PortSet::EMPTY);
+    };
+    let vectors: Vec<Blocker> =
+        map.blockers.iter().copied().filter(|blocker| blocker.candidate.domain == Domain::Vector).collect();
+    let (copies, mut seen) = (Trial::SHORT / SPRINKLING, Vec::new());
+    for blocker in distinct(&vectors).into_iter().filter(|blocker| blocker.set.len() > 1) {
+        let cycles = lab.time(&Trial::of([(wide, copies), (blocker.candidate.form, Trial::SHORT)]))?;
+        seen.extend(cycles.map(|cycles| (blocker.set, cycles)));
+    }
+    let cost = |closed: &PortSet| -> f64 {
+        let predict =
+            |set: PortSet| pressure(&[(set - *closed, Trial::SHORT as f64), (widest - *closed, copies as f64)]);
+        seen.iter().map(|&(set, cycles)| (cycles / predict(set)).ln().powi(2)).sum()
+    };
+    let choices = [PortSet::EMPTY].into_iter().chain(widest.iter().map(PortSet::single));
+    Ok(choices.min_by(|a, b| cost(a).total_cmp(&cost(b))).unwrap_or_default())
+}
+
+/// None if not even the integer ports show.
+pub fn discover<L: Lab>(lab: &mut L, features: Features) -> Result<Option<PortMap>, L::Halt> {
+    let Some((width, filler)) = width(lab)? else { return Ok(None) };
+    let mut map = PortMap { width, filler, blockers: Vec::new(), closed: PortSet::EMPTY };
+    let (all, mut sized) = (candidates(features), Vec::new());
+    for &candidate in &all {
+        sized.extend(size(lab, &map, candidate)?.map(|size| (candidate, size)));
+    }
+    // The width hides the union of two large sets, but not what each shares with a small one.
+    sized.sort_by_key(|(candidate, size)| (candidate.domain.max(Domain::Vector), *size));
+    for (candidate, size) in sized {
+        let set = Placing { placed: &distinct(&map.blockers), width, candidate, size }.place(lab)?;
+        map.blockers.extend(set.map(|set| Blocker { candidate, set }));
+    }
+    map.blockers.sort_by_key(|blocker| all.iter().position(|candidate| *candidate == blocker.candidate));
+    map.renumber();
+    if features.runs(WIDEST_WORK) {
+        map.closed = closed(lab, &map)?;
+    }
+    Ok(Some(map).filter(|map| !map.widest(Domain::Integer).is_empty()))
+}

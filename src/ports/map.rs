@@ -1,0 +1,76 @@
+//! A core's ports, as far as its blockers show them, and their names.
+
+use std::cmp::Reverse;
+
+use super::candidates::{Candidate, Domain};
+use super::lab::Filler;
+use super::set::PortSet;
+use crate::record::PortName;
+use crate::text::joined;
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub struct Blocker {
+    pub candidate: Candidate,
+    pub set: PortSet,
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct PortMap {
+    /// Rename slots in a cycle.
+    pub width: usize,
+    pub filler: Filler,
+    /// In the order of the candidates.
+    pub blockers: Vec<Blocker>,
+    /// Those that take no vector work while 512-bit code runs.
+    pub closed: PortSet,
+}
+
+impl PortMap {
+    fn users(&self, port: usize) -> impl Iterator<Item = Candidate> {
+        let port = PortSet::single(port);
+        self.blockers.iter().filter(move |blocker| blocker.set.meets(port)).map(|blocker| blocker.candidate)
+    }
+
+    fn letter(&self, port: usize) -> char {
+        let does = |domain| self.users(port).any(|user| user.domain == domain);
+        match (does(Domain::Integer), does(Domain::Vector)) {
+            (true, true) => 'p',
+            (true, false) => 'i',
+            (false, true) => 'v',
+            _ if does(Domain::Load) => 'l',
+            _ if does(Domain::Store) => 's',
+            _ => 'x',
+        }
+    }
+
+    /// Numbers the ports by which blockers use them, so that the order of discovery leaves no trace.
+    pub(super) fn renumber(&mut self) {
+        let mut ports: Vec<usize> =
+            self.blockers.iter().map(|blocker| blocker.set).collect::<PortSet>().iter().collect();
+        ports.sort_by_cached_key(|&port| {
+            Reverse(Vec::from_iter(self.blockers.iter().map(|blocker| blocker.set.meets(PortSet::single(port)))))
+        });
+        for blocker in &mut self.blockers {
+            let members = ports.iter().enumerate().filter(|(_, old)| blocker.set.meets(PortSet::single(**old)));
+            blocker.set = members.map(|(new, _)| PortSet::single(new)).collect();
+        }
+    }
+
+    /// A letter for its kind of work, and its place among the ports of that letter.
+    pub fn name(&self, port: usize) -> PortName {
+        let letter = self.letter(port);
+        PortName(format!("{letter}{}", (0..port).filter(|&earlier| self.letter(earlier) == letter).count()))
+    }
+
+    pub fn work_of(&self, port: usize) -> String {
+        let mut work: Vec<&str> = self.users(port).map(|user| user.work).collect();
+        work.dedup();
+        joined(work, ", ")
+    }
+
+    /// The largest set of a domain's blockers.
+    pub(super) fn widest(&self, domain: Domain) -> PortSet {
+        let sets = self.blockers.iter().filter(|blocker| blocker.candidate.domain == domain).map(|blocker| blocker.set);
+        sets.min_by_key(|set| Reverse(set.len())).unwrap_or_default()
+    }
+}

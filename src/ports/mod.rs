@@ -1,0 +1,23 @@
+//! Micro-ops and ports from timing alone. Everything here is pure: it asks a [`Lab`] for timings.
+//!
+//! A *blocker* is a form of one micro-op that can go to k ports, so copies of it keep those full.
+//! Mixes of blockers show which ports their sets share, and a form woven among a blocker's copies
+//! shows how many of its micro-ops can go nowhere else.
+
+mod candidates;
+mod discover;
+mod fit;
+mod lab;
+mod map;
+mod place;
+mod resolve;
+mod set;
+
+#[cfg(test)]
+mod tests;
+
+pub use discover::discover;
+pub use lab::{Filler, Lab, Trial};
+pub use map::PortMap;
+pub use resolve::{Helpers, Question, Resolved, resolve};
+pub use set::PortSet;

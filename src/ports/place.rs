@@ -1,0 +1,186 @@
+//! Finds which ports a new blocker shares with those that are placed already.
+//!
+//! Every possible placement is a hypothesis. Mixes with each placed blocker weed out most of them,
+//! and then a mix is designed for each rival that is left, until one explains all the timings.
+
+use std::collections::BTreeMap;
+
+use super::candidates::{Candidate, Domain};
+use super::lab::{Lab, Trial};
+use super::map::Blocker;
+use super::set::{Load, PortSet, pressure};
+
+/// A mix can be this much faster than its ports allow through noise alone.
+const NOISE: f64 = 0.03;
+/// And this much slower, since a port is chosen at dispatch, before it is known to be full.
+const IMBALANCE: f64 = 0.09;
+/// A candidate whose best placement is off by more of those on any mix is not one plain micro-op.
+const MOST_MISFIT: f64 = 3.0;
+/// Placements whose summed squares of those are within this of the best are its rivals.
+const RIVALRY: f64 = 1.5;
+/// Two placements differ if some mix takes this much longer in one.
+const TELLING: f64 = 1.06;
+const MOST_DESIGNED_MIXES: usize = 16;
+const MOST_BLOCKERS_IN_A_MIX: usize = 3;
+
+/// Copies of some placed blockers, by their positions, and of the new one.
+#[derive(Clone, Debug, PartialEq)]
+struct Recipe {
+    placed: Vec<(usize, usize)>,
+    own: usize,
+}
+
+pub struct Placing<'a> {
+    /// One for each distinct set.
+    pub placed: &'a [Blocker],
+    pub width: usize,
+    pub candidate: Candidate,
+    /// How many ports it has.
+    pub size: usize,
+}
+
+impl Recipe {
+    fn instructions(&self) -> usize {
+        self.own + self.placed.iter().map(|(_, copies)| copies).sum::<usize>()
+    }
+}
+
+impl Placing<'_> {
+    fn predict(&self, recipe: &Recipe, own: PortSet) -> f64 {
+        let placed = recipe.placed.iter().map(|&(position, copies)| (self.placed[position].set, copies as f64));
+        let loads: Vec<Load> = placed.chain([(own, recipe.own as f64)]).collect();
+        pressure(&loads).max(recipe.instructions() as f64 / self.width as f64)
+    }
+
+    fn run<L: Lab>(&self, lab: &mut L, recipe: &Recipe) -> Result<Option<f64>, L::Halt> {
+        let times = (Trial::SHORT / recipe.instructions()).max(1);
+        let placed =
+            recipe.placed.iter().map(|&(position, copies)| (self.placed[position].candidate.form, copies * times));
+        let cycles = lab.time(&Trial::of([(self.candidate.form, recipe.own * times)].into_iter().chain(placed)))?;
+        Ok(cycles.map(|cycles| cycles / times as f64))
+    }
+
+    /// Each for as long as the other.
+    fn pair(&self, position: usize) -> Recipe {
+        Recipe { placed: vec![(position, self.placed[position].set.len())], own: self.size }
+    }
+
+    /// How far a timing is from a prediction, in units of what is usual in that direction.
+    fn misfit(&self, (recipe, cycles): &(Recipe, f64), own: PortSet) -> f64 {
+        let excess = cycles / self.predict(recipe, own) - 1.0;
+        if excess < 0.0 { -excess / NOISE } else { excess / IMBALANCE }
+    }
+
+    /// Ports that the same blockers use cannot be told apart, so only how many it takes of each
+    /// such group matters. The rest of its ports are new.
+    fn hypotheses(&self) -> Vec<PortSet> {
+        let known: PortSet = self.placed.iter().map(|blocker| blocker.set).collect();
+        let mut groups: BTreeMap<Vec<bool>, Vec<usize>> = BTreeMap::new();
+        for port in known.iter() {
+            let users = self.placed.iter().map(|blocker| blocker.set.meets(PortSet::single(port)));
+            groups.entry(users.collect()).or_default().push(port);
+        }
+        let mut partial: Vec<PortSet> = vec![PortSet::EMPTY];
+        for ports in groups.values() {
+            let extend = |so_far: PortSet| {
+                let counts = 0..=ports.len().min(self.size - so_far.len());
+                counts.map(move |count| so_far | ports[..count].iter().copied().map(PortSet::single).collect::<PortSet>())
+            };
+            partial = partial.into_iter().flat_map(extend).collect();
+        }
+        let fresh = |count: usize| (known.len()..known.len() + count).map(PortSet::single).collect::<PortSet>();
+        partial.into_iter().map(|set| set | fresh(self.size - set.len())).collect()
+    }
+
+    /// Where the width hides the answer, a blocker is taken to share the ports of its own kind of work.
+    fn strangeness(&self, own: PortSet) -> isize {
+        let of = |is_kin: bool| -> PortSet {
+            let kin = |blocker: &&Blocker| (blocker.candidate.domain == self.candidate.domain) == is_kin;
+            self.placed.iter().filter(kin).map(|blocker| blocker.set).collect()
+        };
+        let kin = if self.candidate.domain == Domain::Crossing { PortSet::EMPTY } else { of(true) };
+        (own & (of(false) - kin)).len() as isize - (own & kin).len() as isize
+    }
+
+    /// A mix that fills every port of these blockers evenly, if the new one is on `own`.
+    fn balanced(&self, positions: &[usize], own: PortSet) -> Recipe {
+        const SHARES: usize = 12;
+        let sets = || positions.iter().map(|&position| self.placed[position].set).chain([own]);
+        let users = |port: usize| sets().filter(|set| set.meets(PortSet::single(port))).count();
+        let copies = |set: PortSet| set.iter().map(|port| SHARES / users(port)).sum::<usize>();
+        let divides = |factor: &usize| sets().all(|set| copies(set) % factor == 0);
+        let factor = (1..=SHARES).rev().find(divides).unwrap_or(1);
+        let placed = positions.iter().map(|&position| (position, copies(self.placed[position].set) / factor));
+        Recipe { placed: placed.collect(), own: copies(own) / factor }
+    }
+
+    /// The smallest mix that tells two placements apart, and of those the one that does so best.
+    fn design(&self, one: PortSet, other: PortSet) -> Option<Recipe> {
+        let contrast = |recipe: &Recipe| (self.predict(recipe, one) / self.predict(recipe, other)).ln().abs();
+        let mut choices: Vec<Vec<usize>> = vec![Vec::new()];
+        for _ in 0..MOST_BLOCKERS_IN_A_MIX {
+            let longer = |chosen: &Vec<usize>| {
+                let next = chosen.last().map_or(0, |last| last + 1)..self.placed.len();
+                next.map(|position| [&chosen[..], &[position]].concat()).collect::<Vec<_>>()
+            };
+            choices = choices.iter().flat_map(longer).collect();
+            let extent =
+                |chosen: &[usize], own| chosen.iter().fold(own, |all, &position| all | self.placed[position].set).len();
+            let telling = choices.iter().filter(|chosen| extent(chosen, one) != extent(chosen, other));
+            let recipes = telling.flat_map(|chosen| [one, other].map(|own| self.balanced(chosen, own)));
+            let best = recipes.max_by(|a, b| contrast(a).total_cmp(&contrast(b)));
+            if let Some(recipe) = best.filter(|recipe| contrast(recipe) >= TELLING.ln()) {
+                return Some(recipe);
+            }
+        }
+        None
+    }
+
+    /// The candidate's ports. None if no placement explains its mixes.
+    pub fn place<L: Lab>(&self, lab: &mut L) -> Result<Option<PortSet>, L::Halt> {
+        let mut seen: Vec<(Recipe, f64)> = Vec::new();
+        let mut positions: Vec<usize> = (0..self.placed.len()).collect();
+        positions.sort_by_key(|&position| self.placed[position].set.len() != self.size);
+        for position in positions {
+            let (recipe, set) = (self.pair(position), self.placed[position].set);
+            let Some(cycles) = self.run(lab, &recipe)? else { continue };
+            // Two are on the same ports if their times add.
+            if set.len() == self.size && self.size < self.width && (cycles / 2.0 - 1.0).abs() < 2.0 * NOISE {
+                return Ok(Some(set));
+            }
+            seen.push((recipe, cycles));
+        }
+        let mut rivals = self.hypotheses();
+        for _ in 0..MOST_DESIGNED_MIXES {
+            let cost = |own: PortSet| seen.iter().map(|timing| self.misfit(timing, own).powi(2)).sum::<f64>();
+            let mut ranked: Vec<(f64, PortSet)> = rivals.into_iter().map(|own| (cost(own), own)).collect();
+            ranked.sort_by(|a, b| a.0.total_cmp(&b.0).then_with(|| self.strangeness(a.1).cmp(&self.strangeness(b.1))));
+            rivals = ranked.iter().filter(|(cost, _)| *cost <= ranked[0].0 + RIVALRY).map(|(_, own)| *own).collect();
+            let is_new = |recipe: &Recipe| seen.iter().all(|(done, _)| done != recipe);
+            let Some(recipe) = rivals[1..].iter().find_map(|&rival| self.design(rivals[0], rival).filter(is_new))
+            else {
+                break;
+            };
+            let Some(cycles) = self.run(lab, &recipe)? else { break };
+            seen.push((recipe, cycles));
+        }
+        if std::env::var_os("DBG").is_some() {
+            eprintln!(
+                "{} k={} -> {:b} {}",
+                self.candidate.form,
+                self.size,
+                rivals[0].0,
+                crate::text::joined(
+                    seen.iter().map(|t| format!(
+                        "{}:{:.2}/{:.2}",
+                        crate::text::joined(t.0.placed.iter().map(|p| self.placed[p.0].candidate.form.mnemonic()), "+"),
+                        t.1,
+                        self.predict(&t.0, rivals[0])
+                    )),
+                    " "
+                )
+            );
+        }
+        Ok(Some(rivals[0]).filter(|&best| seen.iter().all(|timing| self.misfit(timing, best) <= MOST_MISFIT)))
+    }
+}

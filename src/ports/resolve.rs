@@ -1,0 +1,164 @@
+//! The experiments that give one form its slots and its usage.
+
+use iced_x86::{CpuidFeature, EncodingKind, Mnemonic};
+
+use super::candidates::Domain;
+use super::fit::{Count, Fit};
+use super::lab::{Lab, Trial};
+use super::map::{Blocker, PortMap};
+use super::set::{Load, PortSet, pressure};
+use crate::catalog::{Action, Field, Form};
+use crate::x86::Class;
+
+/// One micro-op is lost in the noise of a mix that gives each copy more cycles than this.
+const SLOWEST: f64 = 24.0;
+/// A mix leaves each copy this many times the cycles that it needs alone.
+const HEADROOM: f64 = 1.6;
+const FEWEST_CYCLES_A_COPY: f64 = 3.0;
+/// With fewer micro-ops than this confined to a set, none is confined to a part of it.
+const NONE_CONFINED: f64 = 0.35;
+/// A usage that is barely better than another, or slots this far from whole, are worth timing again.
+const CLEAR_LEAD: f64 = 0.5;
+const WHOLE_SLOTS: f64 = 0.3;
+
+/// The instructions that stand beside each copy to hold its inputs steady.
+#[derive(Clone, Copy, Debug, Default)]
+pub struct Helpers {
+    pub slots: f64,
+    /// Those that set a general register.
+    pub integer: f64,
+}
+
+#[derive(Clone, Copy, Debug)]
+pub struct Question {
+    pub form: Form,
+    /// The cycles for each copy at best.
+    pub throughput: f64,
+    pub helpers: Helpers,
+    /// It holds a divider, which may explain its throughput.
+    pub divides: bool,
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct Resolved {
+    pub slots: u32,
+    pub usage: Vec<Load>,
+    /// A little noise would have given another answer.
+    pub is_close: bool,
+}
+
+impl Resolved {
+    /// The cycles for each copy that the ports and the width account for.
+    pub fn explained(&self, map: &PortMap) -> f64 {
+        pressure(&self.usage).max(f64::from(self.slots) / map.width as f64)
+    }
+}
+
+/// As many copies as fit a long loop with this many others for each.
+fn copies(others: usize) -> usize {
+    (Trial::LONG / (others + 1)).max(2)
+}
+
+/// The slots of a form whose copies take `pace` cycles alone: what it adds to so many fillers that
+/// only the width limits the loop.
+pub(super) fn slots<L: Lab>(lab: &mut L, map: &PortMap, form: Form, pace: f64) -> Result<Option<f64>, L::Halt> {
+    let fillers = (map.width as f64 * (HEADROOM * pace + 1.0)).ceil() as usize;
+    let copies = copies(fillers);
+    let alone = lab.time(&Trial::default().filled(map.filler, Trial::LONG))?;
+    let mixed = lab.time(&Trial::of([(form, copies)]).filled(map.filler, copies * fillers))?;
+    Ok(alone.zip(mixed).map(|(alone, mixed)| mixed / alone * Trial::LONG as f64 / copies as f64 - fillers as f64))
+}
+
+fn has_class(form: Form, class: Class) -> bool {
+    form.fields().any(|field| field == Field::Free(class))
+}
+
+fn is_512_bit(form: Form) -> bool {
+    has_class(form, Class::Zmm) || form.code.encoding() == EncodingKind::EVEX && form.code.op_code().l() == 2
+}
+
+/// Legacy SSE is slow beside dirty upper halves, and MMX takes over the x87 stack.
+fn can_mix(form: Form, blocker: Form) -> bool {
+    let is_legacy_sse = form.code.encoding() == EncodingKind::Legacy && has_class(form, Class::Xmm);
+    let x87 = [CpuidFeature::FPU, CpuidFeature::FPU287, CpuidFeature::FPU387];
+    let is_x87 = form.code.cpuid_features().iter().any(|feature| x87.contains(feature));
+    !(is_legacy_sse && has_class(blocker, Class::Ymm) || is_x87 && has_class(blocker, Class::Mm))
+}
+
+/// One blocker for each set that can be filled beside this form, largest first, with the ports
+/// that it then has.
+fn blockers(map: &PortMap, form: Form) -> Vec<(Blocker, PortSet)> {
+    let mut chosen: Vec<(Blocker, PortSet)> = Vec::new();
+    for &blocker in map.blockers.iter().filter(|blocker| can_mix(form, blocker.candidate.form)) {
+        let loses_port = is_512_bit(form) && blocker.candidate.domain == Domain::Vector;
+        let set = if loses_port { blocker.set - map.closed } else { blocker.set };
+        if (1..map.width).contains(&set.len()) && chosen.iter().all(|(_, other)| *other != set) {
+            chosen.push((blocker, set));
+        }
+    }
+    chosen.sort_by_key(|(_, set)| std::cmp::Reverse(set.len()));
+    chosen
+}
+
+/// A set as wide as the renamer cannot be filled. What takes a slot, is no move, and shows on no
+/// other port, is taken to be plain arithmetic.
+fn hidden(map: &PortMap, form: Form, slots: u32, usage: &[Load]) -> Option<Load> {
+    let set = Some(map.widest(Domain::Integer)).filter(|set| set.len() >= map.width)?;
+    let is_idle = form.exceptions().any(|(action, _)| action == Action::Move)
+        || matches!(form.code.mnemonic(), Mnemonic::Nop | Mnemonic::Push | Mnemonic::Pop);
+    let computing: f64 = usage.iter().filter(|(own, _)| own.meets(set)).map(|(_, count)| count).sum();
+    let is_integer = form.fields().all(|field| !matches!(field, Field::Free(class) if class > Class::R64));
+    let left = if form.memory { 1.0 } else { f64::from(slots) } - computing;
+    (is_integer && !is_idle && left > 0.0).then_some((set, left))
+}
+
+/// The form's slots and usage, or why they cannot be found.
+pub fn resolve<L: Lab>(lab: &mut L, map: &PortMap, question: Question) -> Result<Result<Resolved, String>, L::Halt> {
+    const NO_LOOP: &str = "no loop can mix it with the forms that block the ports";
+    const FEW: usize = 6;
+    let Question { form, throughput, helpers, divides } = question;
+    let Some(pace) = lab.time(&Trial::of([(form, FEW)]))?.map(|cycles| cycles / FEW as f64) else {
+        return Ok(Err(NO_LOOP.into()));
+    };
+    if pace > SLOWEST {
+        return Ok(Err(format!("each copy takes {pace:.0} cycles, which hides a single micro-op")));
+    }
+    let Some(taken) = slots(lab, map, form, pace)? else { return Ok(Err(NO_LOOP.into())) };
+    let own_slots = taken - helpers.slots;
+    let slots = own_slots.round().max(1.0) as u32;
+
+    let mut counts: Vec<Count> = Vec::new();
+    for (blocker, set) in blockers(map, form) {
+        if counts.iter().any(|count| set.is_within(count.set) && count.confined < NONE_CONFINED) {
+            continue;
+        }
+        let by_width = taken / (map.width - set.len()) as f64 + 1.0;
+        let period = (HEADROOM * pace).max(by_width).max(taken.min(4.0) + 1.0).max(FEWEST_CYCLES_A_COPY);
+        let others = period.ceil() as usize * set.len();
+        let copies = copies(others);
+        let alone = lab.time(&Trial::of([(blocker.candidate.form, Trial::LONG)]))?;
+        let mixed = lab.time(&Trial::of([(form, copies), (blocker.candidate.form, copies * others)]))?;
+        let Some((alone, mixed)) = alone.zip(mixed) else { return Ok(Err(NO_LOOP.into())) };
+        let each = alone / Trial::LONG as f64 * blocker.set.len() as f64 / set.len() as f64;
+        let helping = if map.widest(Domain::Integer).is_within(set) { helpers.integer } else { 0.0 };
+        counts.push(Count { set, confined: mixed / each / copies as f64 - others as f64 - helping });
+    }
+    let otherwise_explained = if divides { throughput } else { f64::from(slots) / map.width as f64 };
+    let (mut usage, lead) = Fit { counts: &counts, throughput, otherwise_explained }.solve();
+    if std::env::var_os("DBG").is_some() {
+        eprintln!(
+            "F {form} T={throughput:.2} pace={pace:.2} slots={own_slots:.2} lead={lead:.1} {}",
+            crate::text::joined(
+                counts.iter().filter(|c| c.confined.abs() > 0.2).map(|c| format!(
+                    "{}={:.2}",
+                    crate::text::joined(c.set.iter().map(|p| map.name(p)), ""),
+                    c.confined
+                )),
+                " "
+            )
+        );
+    }
+    usage.extend(hidden(map, form, slots, &usage));
+    let is_close = lead < CLEAR_LEAD || (own_slots - own_slots.round()).abs() > WHOLE_SLOTS;
+    Ok(Ok(Resolved { slots, usage, is_close }))
+}

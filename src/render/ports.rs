@@ -1,0 +1,70 @@
+//! Ports records as a grid with a column for each port, so that forms which compete stand out.
+
+use std::collections::BTreeMap;
+
+use anyhow::Result;
+
+use super::Canvas;
+use super::grid::Column::{Number, Text, Word};
+use super::grid::figure;
+use super::labels::labels;
+use super::phrases::{notes, refusal};
+use crate::record::{PortName, Ports, Record, Term};
+use crate::text::joined;
+
+/// Computing ports first, then loads and stores, then the rest.
+pub fn port_order(name: &PortName) -> (usize, usize, PortName) {
+    let (letters, number) = name.0.split_at(name.0.find(|c: char| c.is_ascii_digit()).unwrap_or(name.0.len()));
+    let place = ["p", "i", "v", "x", "l", "s"].iter().position(|known| *known == letters);
+    (place.unwrap_or(usize::MAX), number.parse().unwrap_or(0), name.clone())
+}
+
+/// A mark under each port that a term can use.
+fn marks(term: &Term, columns: &[&PortName]) -> String {
+    let mark =
+        |port: &&PortName| format!("{:<1$}", if term.ports.contains(port) { "●" } else { "·" }, port.0.chars().count());
+    joined(columns.iter().map(mark), " ")
+}
+
+pub fn ports_table(canvas: &mut Canvas, records: &[&Record]) -> Result<()> {
+    let found = || records.iter().filter_map(|record| record.ports());
+    let legend: BTreeMap<&PortName, &String> = found().flat_map(|ports| &ports.legend).collect();
+    let mut columns: Vec<&PortName> =
+        found().flat_map(|ports| ports.usage.iter().flatten()).flat_map(|term| &term.ports).collect();
+    columns.sort_by_cached_key(|name| port_order(name));
+    columns.dedup();
+
+    let titles = ["form", "slots", "cycles", "µops"].map(String::from);
+    let (mut rows, mut remarks) = (Vec::new(), Vec::new());
+    let mut push =
+        |[form, slots, cycles, count]: [String; 4], ports: String| rows.push([form, slots, cycles, count, ports]);
+    push(titles, joined(&columns, " "));
+    for (record, label) in records.iter().zip(labels(records)) {
+        let Ports { slots, usage, .. } = record.ports().cloned().unwrap_or_default();
+        let mut head =
+            [label.clone(), slots.map_or("-".into(), |slots| slots.to_string()), figure(record.cycles, record.kind)];
+        let mut lines: Vec<(String, String)> =
+            usage.iter().flatten().map(|term| (term.count.to_string(), marks(term, &columns))).collect();
+        lines.extend(lines.is_empty().then(|| (if usage.is_some() { "0" } else { "-" }.into(), String::new())));
+        for (count, ports) in lines {
+            let [form, slots, cycles] = std::mem::take(&mut head);
+            push([form, slots, cycles, count], ports);
+        }
+        let standing = if record.cycles.is_some() { notes(None, None, record.quality) } else { refusal(record) };
+        let texts = [standing]
+            .into_iter()
+            .filter(|text| !text.is_empty())
+            .chain(record.warnings.iter().map(ToString::to_string));
+        remarks.extend(texts.map(|text| [label.clone(), text]));
+    }
+    canvas.table([Text(""), Number(""), Number(""), Number(""), Word("")], &rows)?;
+    let mut key: Vec<[String; 2]> =
+        columns.iter().filter_map(|port| Some([port.to_string(), (*legend.get(port)?).clone()])).collect();
+    let width = found().find_map(|ports| ports.width);
+    key.extend(width.map(|width| ["●".into(), format!("a port that the µop can go to; forms compete where theirs meet, and for the {width} slots of each cycle")]));
+    for block in [remarks, key].iter().filter(|block| !block.is_empty()) {
+        canvas.gap()?;
+        canvas.facts(block)?;
+    }
+    Ok(())
+}
