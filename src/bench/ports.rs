@@ -1,12 +1,12 @@
 //! The ports record of a form: its slots, its usage, and whether they explain its throughput.
 
-use iced_x86::Register;
+use iced_x86::{InstructionInfoFactory, Mnemonic, OpAccess, Register};
 
 use super::lab::{Findings, Halt, Mixer, Specimen};
 use super::memo::Method;
 use super::throughput;
 use super::timer::{Timer, generated};
-use crate::catalog::{Action, Form, Inputs};
+use crate::catalog::{Action, Addressing, Form, Inputs};
 use crate::chain::{Arrangement, Generator, Role, ValueSet};
 use crate::measure::Failure;
 use crate::ports::{self, Helpers, PortMap, Question, Resolved, Trial};
@@ -26,6 +26,20 @@ fn divider(form: Form) -> Option<(&'static str, &'static str)> {
         }
         _ => None,
     })
+}
+
+/// How many addresses a form reads or writes, and whether it writes any.
+fn accesses(form: Form) -> (usize, bool) {
+    let (instruction, mut factory) = (form.example(), InstructionInfoFactory::new());
+    let used = factory.info(&instruction).used_memory();
+    let stores = used.iter().any(|used| !matches!(used.access(), OpAccess::Read | OpAccess::CondRead | OpAccess::NoMemAccess));
+    let count = match form.addressing() {
+        Some(Addressing::Vector { index, lane }) => index.register(0).size() / lane,
+        _ if form.code.mnemonic() == Mnemonic::Lea => 0,
+        // A prefetch has an address, though no access.
+        _ => used.len().max(form.memory.into()),
+    };
+    (count, stores)
 }
 
 /// None if they include x87 instructions, whose own ports are unknown.
@@ -76,7 +90,8 @@ fn resolved(mixer: &mut Mixer, blank: Record) -> Result<Record, Halt> {
         return skipped("it cannot be repeated without other x87 instructions, whose micro-ops would count as its own");
     };
     let (cycles, kind, ..) = throughput::one_case(mixer.timer, generator, case)?;
-    let question = Question { form, throughput: cycles.get(), helpers, divides: divider(form).is_some() };
+    let ((accesses, stores), divides) = (accesses(form), divider(form).is_some());
+    let question = Question { form, throughput: cycles.get(), helpers, divides, accesses, stores };
     let resolved = match ports::resolve(mixer, &map, question)? {
         Ok(resolved) => resolved,
         Err(reason) => return skipped(&reason),

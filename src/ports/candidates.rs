@@ -11,10 +11,18 @@ use crate::x86::Features;
 pub enum Domain {
     Integer,
     Vector,
+    /// Vector work that on some cores takes a second pipe for a moment. It is placed after the plain.
+    Lanes,
     Load,
     Store,
     /// From one register file to another. Such a form often disturbs both, so these are placed last.
     Crossing,
+}
+
+impl Domain {
+    pub fn is_vector(self) -> bool {
+        matches!(self, Self::Vector | Self::Lanes)
+    }
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -25,7 +33,7 @@ pub struct Candidate {
     pub work: &'static str,
 }
 
-use Domain::{Crossing, Integer, Load, Store, Vector};
+use Domain::{Crossing, Integer, Lanes, Load, Store, Vector};
 
 /// The first code that the CPU has is used. Of those that prove to share their ports, the earliest
 /// serves, so the plainest come first: a latency of one, no input that it overwrites, no flags.
@@ -56,8 +64,8 @@ const TABLE: &[(Domain, &str, &[Code])] = &[
     (Vector, "sums of differences", &[Code::VEX_Vpsadbw_xmm_xmm_xmmm128, Code::Psadbw_xmm_xmmm128]),
     (Vector, "reciprocals", &[Code::VEX_Vrcpps_xmm_xmmm128, Code::Rcpps_xmm_xmmm128]),
     (Vector, "AES", &[Code::VEX_Vaesenc_xmm_xmm_xmmm128, Code::Aesenc_xmm_xmmm128]),
-    (Vector, "moves between lanes", &[Code::VEX_Vperm2f128_ymm_ymm_ymmm256_imm8]),
-    (Vector, "lane inserts", &[Code::VEX_Vinsertf128_ymm_ymm_xmmm128_imm8]),
+    (Lanes, "moves between lanes", &[Code::VEX_Vperm2f128_ymm_ymm_ymmm256_imm8]),
+    (Lanes, "lane inserts", &[Code::VEX_Vinsertf128_ymm_ymm_xmmm128_imm8]),
     (Vector, "mask logic", &[Code::VEX_Kandw_kr_kr_kr]),
     (Vector, "mask shifts", &[Code::VEX_Kshiftlw_kr_kr_imm8]),
     (Vector, "compares into masks", &[Code::EVEX_Vpcmpeqd_kr_k1_xmm_xmmm128b32]),

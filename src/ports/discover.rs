@@ -51,7 +51,7 @@ fn closed<L: Lab>(lab: &mut L, map: &PortMap) -> Result<PortSet, L::Halt> {
         return Ok(PortSet::EMPTY);
     };
     let vectors: Vec<Blocker> =
-        map.blockers.iter().copied().filter(|blocker| blocker.candidate.domain == Domain::Vector).collect();
+        map.blockers.iter().copied().filter(|blocker| blocker.candidate.domain.is_vector()).collect();
     let (copies, mut seen) = (Trial::SHORT / SPRINKLING, Vec::new());
     for blocker in distinct(&vectors).into_iter().filter(|blocker| blocker.set.len() > 1) {
         let cycles = lab.time(&Trial::of([(wide, copies), (blocker.candidate.form, Trial::SHORT)]))?;
@@ -76,10 +76,16 @@ pub fn discover<L: Lab>(lab: &mut L, features: Features) -> Result<Option<PortMa
     }
     // The width hides the union of two large sets, but not what each shares with a small one.
     sized.sort_by_key(|(candidate, size)| (candidate.domain.max(Domain::Vector), *size));
+    let (stores, sized): (Vec<_>, Vec<_>) = sized.into_iter().partition(|(candidate, _)| candidate.domain == Domain::Store);
     for (candidate, size) in sized {
         let set = Placing { placed: &distinct(&map.blockers), width, candidate, size }.place(lab)?;
         map.blockers.extend(set.map(|set| Blocker { candidate, set }));
     }
+    // A store takes an address unit too, and slows another in another cache line, so mixes of them
+    // show no plain sets. They get ports of their own, of which each kind has the first so many.
+    let first = map.blockers.iter().map(|blocker| blocker.set).collect::<PortSet>().len();
+    let own = |(candidate, size)| Blocker { candidate, set: (first..first + size).map(PortSet::single).collect() };
+    map.blockers.extend(stores.into_iter().map(own));
     map.blockers.sort_by_key(|blocker| all.iter().position(|candidate| *candidate == blocker.candidate));
     map.renumber();
     if features.runs(WIDEST_WORK) {

@@ -22,7 +22,7 @@ pub struct Trial {
 
 impl Trial {
     /// A loop this long hides the cost of its own branch.
-    pub const LONG: usize = 240;
+    pub const LONG: usize = 420;
     /// A loop this short can be run in bursts, out of reach of a power throttle.
     pub const SHORT: usize = 60;
 

@@ -33,7 +33,7 @@ impl PortMap {
 
     fn letter(&self, port: usize) -> char {
         let does = |domain| self.users(port).any(|user| user.domain == domain);
-        match (does(Domain::Integer), does(Domain::Vector)) {
+        match (does(Domain::Integer), does(Domain::Vector) || does(Domain::Lanes)) {
             (true, true) => 'p',
             (true, false) => 'i',
             (false, true) => 'v',

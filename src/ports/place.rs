@@ -8,12 +8,14 @@ use std::collections::BTreeMap;
 use super::candidates::{Candidate, Domain};
 use super::lab::{Lab, Trial};
 use super::map::Blocker;
-use super::set::{Load, PortSet, pressure};
+use super::set::{Load, PortSet, blind_pressure, pressure};
 
 /// A mix can be this much faster than its ports allow through noise alone.
 const NOISE: f64 = 0.03;
-/// And this much slower, since a port is chosen at dispatch, before it is known to be full.
-const IMBALANCE: f64 = 0.09;
+/// And this much slower, plus this share of what a blind scheduler would lose, since a port is
+/// chosen at dispatch, before it is known to be full.
+const IMBALANCE: f64 = 0.08;
+const BLINDNESS: f64 = 0.25;
 /// A candidate whose best placement is off by more of those on any mix is not one plain micro-op.
 const MOST_MISFIT: f64 = 3.0;
 /// Placements whose summed squares of those are within this of the best are its rivals.
@@ -46,10 +48,13 @@ impl Recipe {
 }
 
 impl Placing<'_> {
-    fn predict(&self, recipe: &Recipe, own: PortSet) -> f64 {
+    fn loads(&self, recipe: &Recipe, own: PortSet) -> Vec<Load> {
         let placed = recipe.placed.iter().map(|&(position, copies)| (self.placed[position].set, copies as f64));
-        let loads: Vec<Load> = placed.chain([(own, recipe.own as f64)]).collect();
-        pressure(&loads).max(recipe.instructions() as f64 / self.width as f64)
+        placed.chain([(own, recipe.own as f64)]).collect()
+    }
+
+    fn predict(&self, recipe: &Recipe, own: PortSet) -> f64 {
+        pressure(&self.loads(recipe, own)).max(recipe.instructions() as f64 / self.width as f64)
     }
 
     fn run<L: Lab>(&self, lab: &mut L, recipe: &Recipe) -> Result<Option<f64>, L::Halt> {
@@ -67,8 +72,9 @@ impl Placing<'_> {
 
     /// How far a timing is from a prediction, in units of what is usual in that direction.
     fn misfit(&self, (recipe, cycles): &(Recipe, f64), own: PortSet) -> f64 {
-        let excess = cycles / self.predict(recipe, own) - 1.0;
-        if excess < 0.0 { -excess / NOISE } else { excess / IMBALANCE }
+        let ideal = self.predict(recipe, own);
+        let (excess, blind) = (cycles / ideal - 1.0, (blind_pressure(&self.loads(recipe, own)) / ideal - 1.0).max(0.0));
+        if excess < 0.0 { -excess / NOISE } else { excess / (IMBALANCE + BLINDNESS * blind) }
     }
 
     /// Ports that the same blockers use cannot be told apart, so only how many it takes of each
@@ -125,7 +131,7 @@ impl Placing<'_> {
             };
             choices = choices.iter().flat_map(longer).collect();
             let extent =
-                |chosen: &[usize], own| chosen.iter().fold(own, |all, &position| all | self.placed[position].set).len();
+                |chosen: &[usize], own: PortSet| chosen.iter().fold(own, |all, &position| all | self.placed[position].set).len();
             let telling = choices.iter().filter(|chosen| extent(chosen, one) != extent(chosen, other));
             let recipes = telling.flat_map(|chosen| [one, other].map(|own| self.balanced(chosen, own)));
             let best = recipes.max_by(|a, b| contrast(a).total_cmp(&contrast(b)));

@@ -4,7 +4,7 @@ use iced_x86::{CpuidFeature, EncodingKind, Mnemonic};
 
 use super::candidates::Domain;
 use super::fit::{Count, Fit};
-use super::lab::{Lab, Trial};
+use super::lab::{Filler, Lab, Trial};
 use super::map::{Blocker, PortMap};
 use super::set::{Load, PortSet, pressure};
 use crate::catalog::{Action, Field, Form};
@@ -37,6 +37,9 @@ pub struct Question {
     pub helpers: Helpers,
     /// It holds a divider, which may explain its throughput.
     pub divides: bool,
+    /// How many addresses it reads or writes.
+    pub accesses: usize,
+    pub stores: bool,
 }
 
 #[derive(Clone, Debug, PartialEq)]
@@ -62,7 +65,7 @@ fn copies(others: usize) -> usize {
 /// The slots of a form whose copies take `pace` cycles alone: what it adds to so many fillers that
 /// only the width limits the loop.
 pub(super) fn slots<L: Lab>(lab: &mut L, map: &PortMap, form: Form, pace: f64) -> Result<Option<f64>, L::Halt> {
-    let fillers = (map.width as f64 * (HEADROOM * pace + 1.0)).ceil() as usize;
+    let fillers = (map.width as f64 * (HEADROOM * pace + 0.5)).ceil() as usize;
     let copies = copies(fillers);
     let alone = lab.time(&Trial::default().filled(map.filler, Trial::LONG))?;
     let mixed = lab.time(&Trial::of([(form, copies)]).filled(map.filler, copies * fillers))?;
@@ -71,6 +74,10 @@ pub(super) fn slots<L: Lab>(lab: &mut L, map: &PortMap, form: Form, pace: f64) -
 
 fn has_class(form: Form, class: Class) -> bool {
     form.fields().any(|field| field == Field::Free(class))
+}
+
+fn is_integer(form: Form) -> bool {
+    form.fields().all(|field| !matches!(field, Field::Free(class) if class > Class::R64))
 }
 
 fn is_512_bit(form: Form) -> bool {
@@ -90,7 +97,7 @@ fn can_mix(form: Form, blocker: Form) -> bool {
 fn blockers(map: &PortMap, form: Form) -> Vec<(Blocker, PortSet)> {
     let mut chosen: Vec<(Blocker, PortSet)> = Vec::new();
     for &blocker in map.blockers.iter().filter(|blocker| can_mix(form, blocker.candidate.form)) {
-        let loses_port = is_512_bit(form) && blocker.candidate.domain == Domain::Vector;
+        let loses_port = is_512_bit(form) && blocker.candidate.domain.is_vector();
         let set = if loses_port { blocker.set - map.closed } else { blocker.set };
         if (1..map.width).contains(&set.len()) && chosen.iter().all(|(_, other)| *other != set) {
             chosen.push((blocker, set));
@@ -107,16 +114,23 @@ fn hidden(map: &PortMap, form: Form, slots: u32, usage: &[Load]) -> Option<Load>
     let is_idle = form.exceptions().any(|(action, _)| action == Action::Move)
         || matches!(form.code.mnemonic(), Mnemonic::Nop | Mnemonic::Push | Mnemonic::Pop);
     let computing: f64 = usage.iter().filter(|(own, _)| own.meets(set)).map(|(_, count)| count).sum();
-    let is_integer = form.fields().all(|field| !matches!(field, Field::Free(class) if class > Class::R64));
     let left = if form.memory { 1.0 } else { f64::from(slots) } - computing;
-    (is_integer && !is_idle && left > 0.0).then_some((set, left))
+    (is_integer(form) && !is_idle && left > 0.0).then_some((set, left))
+}
+
+/// A store goes to the store ports of its own kind of register, unless it is seen to be faster.
+fn store(map: &PortMap, form: Form, throughput: f64) -> Option<Load> {
+    let stores = || map.blockers.iter().filter(|blocker| blocker.candidate.domain == Domain::Store);
+    let is_like = |blocker: &&Blocker| is_integer(blocker.candidate.form) == is_integer(form);
+    let is_allowed = |blocker: &&Blocker| blocker.set.len() as f64 * throughput > 0.9;
+    Some((stores().filter(is_allowed).find(is_like).or(stores().next())?.set, 1.0))
 }
 
 /// The form's slots and usage, or why they cannot be found.
 pub fn resolve<L: Lab>(lab: &mut L, map: &PortMap, question: Question) -> Result<Result<Resolved, String>, L::Halt> {
     const NO_LOOP: &str = "no loop can mix it with the forms that block the ports";
-    const FEW: usize = 6;
-    let Question { form, throughput, helpers, divides } = question;
+    const FEW: usize = 12;
+    let Question { form, throughput, helpers, divides, accesses, stores } = question;
     let Some(pace) = lab.time(&Trial::of([(form, FEW)]))?.map(|cycles| cycles / FEW as f64) else {
         return Ok(Err(NO_LOOP.into()));
     };
@@ -129,21 +143,32 @@ pub fn resolve<L: Lab>(lab: &mut L, map: &PortMap, question: Question) -> Result
 
     let mut counts: Vec<Count> = Vec::new();
     for (blocker, set) in blockers(map, form) {
+        let domain = blocker.candidate.domain;
+        if domain == Domain::Store || domain == Domain::Load && accesses == 0 {
+            continue;
+        }
         if counts.iter().any(|count| set.is_within(count.set) && count.confined < NONE_CONFINED) {
             continue;
         }
-        let by_width = taken / (map.width - set.len()) as f64 + 1.0;
+        let by_width = (taken + 1.0) / (map.width - set.len()) as f64 + 1.0;
         let period = (HEADROOM * pace).max(by_width).max(taken.min(4.0) + 1.0).max(FEWEST_CYCLES_A_COPY);
         let others = period.ceil() as usize * set.len();
         let copies = copies(others);
         let alone = lab.time(&Trial::of([(blocker.candidate.form, Trial::LONG)]))?;
-        let mixed = lab.time(&Trial::of([(form, copies), (blocker.candidate.form, copies * others)]))?;
+        // A blocker that reads the flags must not wait for the form's.
+        let fresh_flags = if blocker.candidate.form.example().rflags_read() == 0 { 0 } else { copies };
+        let mix = Trial::of([(form, copies), (blocker.candidate.form, copies * others)]);
+        let mixed = lab.time(&mix.filled(Filler::Zeroing, fresh_flags))?;
         let Some((alone, mixed)) = alone.zip(mixed) else { return Ok(Err(NO_LOOP.into())) };
         let each = alone / Trial::LONG as f64 * blocker.set.len() as f64 / set.len() as f64;
         let helping = if map.widest(Domain::Integer).is_within(set) { helpers.integer } else { 0.0 };
-        counts.push(Count { set, confined: mixed / each / copies as f64 - others as f64 - helping });
+        // Loads beside other work are what a power throttle slows, so they can read far too high.
+        let most = if domain == Domain::Load { accesses as f64 } else { f64::INFINITY };
+        counts.push(Count { set, confined: (mixed / each / copies as f64 - others as f64 - helping).min(most) });
     }
-    let otherwise_explained = if divides { throughput } else { f64::from(slots) / map.width as f64 };
+    let stored = store(map, form, throughput).filter(|_| stores);
+    let by_stores = pressure(stored.as_slice());
+    let otherwise_explained = if divides { throughput } else { by_stores.max(f64::from(slots) / map.width as f64) };
     let (mut usage, lead) = Fit { counts: &counts, throughput, otherwise_explained }.solve();
     if std::env::var_os("DBG").is_some() {
         eprintln!(
@@ -158,7 +183,7 @@ pub fn resolve<L: Lab>(lab: &mut L, map: &PortMap, question: Question) -> Result
             )
         );
     }
-    usage.extend(hidden(map, form, slots, &usage));
+    usage.extend(hidden(map, form, slots, &usage).into_iter().chain(stored));
     let is_close = lead < CLEAR_LEAD || (own_slots - own_slots.round()).abs() > WHOLE_SLOTS;
     Ok(Ok(Resolved { slots, usage, is_close }))
 }

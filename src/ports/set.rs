@@ -84,3 +84,10 @@ pub fn bottleneck(loads: &[Load]) -> Load {
 pub fn pressure(loads: &[Load]) -> f64 {
     bottleneck(loads).1
 }
+
+/// The cycles that a scheduler needs which deals each micro-op's copies evenly to all its ports.
+pub fn blind_pressure(loads: &[Load]) -> f64 {
+    let shares = |port| loads.iter().filter(move |(set, _)| set.meets(PortSet::single(port)));
+    let ports: PortSet = loads.iter().map(|(set, _)| *set).collect();
+    ports.iter().map(|port| shares(port).map(|(set, count)| count / set.len() as f64).sum()).fold(0.0, f64::max)
+}
