@@ -3,8 +3,8 @@
 use anyhow::Result;
 
 use super::memo::Memo;
-use super::timer::{Timer, Worst};
-use super::{Bench, Job, latency, ports, reshaped, snippet, throughput};
+use super::timer::{Timer, Worst, generated};
+use super::{Bench, Job, courses, latency, ports, reshaped, snippet, throughput};
 use crate::catalog::Action;
 use crate::measure::{Failure, Meter};
 use crate::record::{Clock, Mode, Quality, Record, Setback, Status, WarningKind};
@@ -36,6 +36,7 @@ pub fn attempt(bench: &Bench, meter: &mut Meter, job: &Job, memo: &mut Memo) -> 
         ),
         Job::Snippet(snippet, _) => (snippet::blank(&bench.conditions, snippet), None),
     };
+    let blank = Record { typed: job.typed(), ..blank };
     if let Some((status, reason)) = refusal {
         return Ok(unmeasured(blank, status, reason));
     } else if let Some(why) = &bench.calibration.distrust {
@@ -43,6 +44,9 @@ pub fn attempt(bench: &Bench, meter: &mut Meter, job: &Job, memo: &mut Memo) -> 
     }
     let mut timer = Timer::new(meter, &bench.partners, memo);
     let measured = match *job {
+        Job::Form(form, mode) if let Some(made) = bench.generator(form).courses(mode) => {
+            generated(made).and_then(|made| courses::measure(&mut timer, &made, blank.clone()))
+        }
         Job::Form(form, Mode::Throughput) => throughput::measure(&mut timer, bench.generator(form), blank.clone()),
         Job::Form(form, Mode::Ports) => ports::measure(&mut timer, &bench.ports, bench.generator(form), blank.clone()),
         Job::Form(form, _) => latency::measure(&mut timer, bench.generator(form), blank.clone()),

@@ -3,7 +3,7 @@
 use anyhow::Result;
 
 use crate::catalog::Form;
-use crate::chain::{Arrangement, Generator, Role, Shape, ValueSet};
+use crate::chain::{Arrangement, Course, Generator, Role, Shape, ValueSet};
 use crate::record::{Case, Mode, Status, Strategy};
 use crate::x86::{Operand, Program};
 
@@ -26,6 +26,15 @@ pub fn explain(generator: Generator, mode: Mode) -> Result<Explained> {
     let mut explained = Explained { form: generator.form, mode, refusal: generator.refusal(mode), loops: Vec::new() };
     if explained.refusal.is_some() {
         return Ok(explained);
+    }
+    if let Some(courses) = generator.courses(mode) {
+        let planned = |Course { case, program, roles, through, .. }| Planned {
+            path: (mode == Mode::Latency).then_some((through, through, Strategy::Alias)),
+            case,
+            program,
+            roles,
+        };
+        return Ok(Explained { loops: courses?.into_iter().map(planned).collect(), ..explained });
     }
     if mode == Mode::Latency {
         for spec in generator.paths() {

@@ -6,7 +6,7 @@ use super::memo::Method::{Steady, Unthrottled};
 use super::timer::{Timer, Worst, describe, generated};
 use crate::chain::{Arrangement, Chain, Charge, Generator, PathSpec, Reference, Shape, ValueSet};
 use crate::measure::{Failure, Timing};
-use crate::record::{Case, Cycles, Effect, Experiment, Kind, Latency, Path, Quality, Record, Strategy};
+use crate::record::{Case, Cycles, Effect, Experiment, Kind, Latency, Path, Quality, Record, Strategy, is_incidental};
 use crate::x86::Operand;
 
 /// No instruction that executes takes under a cycle, so anything below this was done by the renamer.
@@ -88,6 +88,8 @@ enum Spacing {
 struct Paths<'t, 'a, 'm> {
     timer: &'t mut Timer<'a, 'm>,
     generator: Generator,
+    /// Of the path in hand.
+    is_incidental: bool,
 }
 
 impl Paths<'_, '_, '_> {
@@ -147,16 +149,13 @@ impl Paths<'_, '_, '_> {
             Ok(generator.chain(spec, values, Shape::Proven)?.program)
         })?;
         let mut trial = self.trial(spec, values, Shape::Proven)?;
-        let mut is_bound =
-            !spec.case.is_some_and(Case::is_experiment) && self.is_throughput_bound(&mut trial, spec, values)?;
+        let mut is_bound = !trial.chain.repeats_a_register && self.is_throughput_bound(&mut trial, spec, values)?;
         // Any loop with the chain in it bounds the latency from above, so where this one may be held
         // back by its cuts, its ports or its alignment, others are tried and the fastest is kept.
         for spacing in [Spacing::None, Spacing::Pairs, Spacing::WholeCycles] {
             let is_odd = trial.is_odd() && spec.from != Operand::Memory && trial.worst.quality != Quality::Busy;
             let may_help = match spacing {
-                Spacing::None => {
-                    trial.chain.has_cuts() && spec.case != Some(Case::SAME_REGISTER) && (is_odd || is_bound)
-                }
+                Spacing::None => trial.chain.has_cuts() && !trial.chain.repeats_a_register && (is_odd || is_bound),
                 // There, spacing changes the latency itself, and is a case of its own.
                 _ => is_odd && !trial.may_gain_from_spacing(),
             };
@@ -173,7 +172,7 @@ impl Paths<'_, '_, '_> {
         }
         // The whole loop is a whole number of cycles, even where its parts are unknown.
         let is_uneven = !trial.is_exact && !spec.from.is_secondary() && ODD.parts_from_whole(trial.timing.cycles);
-        if trial.is_odd() || is_uneven {
+        if (trial.is_odd() || is_uneven) && !self.is_incidental {
             self.timer.doubt(Steady, &trial.chain.program, false);
         }
         // A locked access waits for everything before it, so the chain under test may not be what it waits for.
@@ -239,7 +238,7 @@ fn report(trial: &Trial, spec: PathSpec, is_bound: bool) -> Path {
             (latency < UNDER_A_LOAD).then_some(Effect::MemoryRenaming)
         }
         _ if latency >= UNDER_A_CYCLE || !trial.is_exact => None,
-        Some(Case::SAME_REGISTER) => Some(Effect::DependencyBreaking),
+        _ if trial.chain.repeats_a_register && is_direct => Some(Effect::DependencyBreaking),
         _ if is_direct => Some(Effect::Eliminated),
         // What is left after the partners is the loop's other work, not a wait for the result.
         _ => Some(Effect::ThroughputBound),
@@ -268,9 +267,16 @@ fn report(trial: &Trial, spec: PathSpec, is_bound: bool) -> Path {
 }
 
 pub fn measure(timer: &mut Timer, generator: Generator, blank: Record) -> Result<Record, Failure> {
-    let (mut paths, mut found) = (Paths { timer, generator }, Latency::default());
-    for spec in generator.paths() {
+    let (mut paths, mut found) = (Paths { timer, generator, is_incidental: false }, Latency::default());
+    let specs = generator.paths();
+    for &spec in &specs {
+        let before = paths.timer.worst;
+        paths.is_incidental = is_incidental(spec.from, specs.iter().map(|spec| (spec.from, spec.to)));
         found.paths.extend(paths.path(spec)?);
+        // It is unstable by nature, and another attempt would not mend that.
+        if paths.is_incidental && paths.timer.worst.quality == Quality::Unstable {
+            paths.timer.worst.quality = before.quality;
+        }
     }
     let slowest = found.slowest_path().map_or(0.0, Path::cycles);
     found.paths.extend(paths.false_dependency(slowest)?);

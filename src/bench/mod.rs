@@ -2,6 +2,7 @@
 
 mod attempt;
 mod backlog;
+mod courses;
 mod doctor;
 mod explain;
 mod lab;
@@ -18,6 +19,8 @@ mod throughput;
 mod timer;
 mod tune;
 
+#[cfg(test)]
+mod ports_tests;
 #[cfg(test)]
 mod tests;
 
@@ -95,8 +98,12 @@ impl Job<'_> {
         }
     }
 
+    fn typed(&self) -> Option<String> {
+        if let Self::Form(form, _) = self { form.typed_text() } else { None }
+    }
+
     fn key(&self) -> Key {
-        Key::new(&self.id(), self.mode())
+        Key::new(&self.id(), self.mode()).typed(self.typed())
     }
 }
 

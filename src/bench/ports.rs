@@ -32,7 +32,8 @@ fn divider(form: Form) -> Option<(&'static str, &'static str)> {
 fn accesses(form: Form) -> (usize, bool) {
     let (instruction, mut factory) = (form.example(), InstructionInfoFactory::new());
     let used = factory.info(&instruction).used_memory();
-    let stores = used.iter().any(|used| !matches!(used.access(), OpAccess::Read | OpAccess::CondRead | OpAccess::NoMemAccess));
+    let stores =
+        used.iter().any(|used| !matches!(used.access(), OpAccess::Read | OpAccess::CondRead | OpAccess::NoMemAccess));
     let count = match form.addressing() {
         Some(Addressing::Vector { index, lane }) => index.register(0).size() / lane,
         _ if form.code.mnemonic() == Mnemonic::Lea => 0,

@@ -55,6 +55,20 @@ fn latencies_are_those_of_the_core_with_their_partners_subtracted() {
 }
 
 #[test]
+fn the_address_of_a_store_decides_neither_figure_nor_quality() {
+    use crate::record::samples::{latency, path};
+    let mispredicted = crate::record::Path { quality: Quality::Unstable, ..path("base", "mem", 22.0, Kind::AtMost) };
+    let update =
+        vec![path("op1", "mem", 9.0, Kind::AtMost), mispredicted.clone(), path("mem", "mem", 8.0, Kind::Exact)];
+    let store = vec![path("op1", "mem", 5.0, Kind::AtMost), mispredicted.clone()];
+    let headlines = [update, store, vec![mispredicted]]
+        .map(|paths| latency("x", "x", paths))
+        .map(|found| (found.cycles().unwrap(), found.quality.unwrap()));
+    assert_eq!(headlines, [(8.0, Quality::Quiet), (5.0, Quality::Quiet), (22.0, Quality::Unstable)]);
+    assert_eq!(record(calm(Chip::plain()), Mode::Latency, "Add_rm8_r8.mem").cycles().map(f64::round), Some(10.0));
+}
+
+#[test]
 fn what_the_renamer_does_is_named() {
     let found = records(&bench(calm(Chip::plain())), Mode::Latency, &["Mov_r64_rm64.reg", "Xor_r32_rm32.reg"]);
     assert_eq!(found[0].paths()[0].effect, Some(Effect::Eliminated));

@@ -4,7 +4,7 @@ use iced_x86::{CodeSize, Instruction, OpCodeOperandKind as K, OpKind, Register, 
 
 use super::exceptions::Action;
 use super::fields::{Addressing, Field};
-use super::form::{Form, Masking};
+use super::form::{Company, Form, Masking};
 use crate::x86::Class;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -71,6 +71,7 @@ impl Form {
                 }
                 Field::Fixed(register) | Field::Special(_, register) => instruction.set_op_register(position, register),
                 Field::Memory(addressing) => set_address(&mut instruction, position, addressing, operands.address),
+                Field::Target(_) => instruction.set_op_kind(position, OpKind::NearBranch64),
                 Field::Immediate(_, kind) => {
                     let second = has_immediate && kind == OpKind::Immediate8;
                     instruction.set_op_kind(position, if second { OpKind::Immediate8_2nd } else { kind });
@@ -80,7 +81,10 @@ impl Form {
                         K::imm8_const_1 => 1,
                         _ => self.exceptions().find_map(chosen).unwrap_or(immediate(kind)),
                     };
-                    instruction.set_immediate_u64(position, value);
+                    instruction.set_immediate_u64(
+                        position,
+                        self.typed.immediates[usize::from(has_immediate)].unwrap_or(value),
+                    );
                     has_immediate = true;
                 }
             }
@@ -91,6 +95,8 @@ impl Form {
         }
         instruction.set_is_broadcast(self.broadcast);
         instruction.set_has_lock_prefix(self.lock);
+        instruction.set_has_rep_prefix(self.company == Company::Rep);
+        instruction.set_has_repne_prefix(self.company == Company::Repne);
         if self.rounding {
             instruction.set_rounding_control(RoundingControl::RoundToNearest);
         }
@@ -103,6 +109,7 @@ fn set_address(instruction: &mut Instruction, position: u32, addressing: Address
         Addressing::Pointer(kind) => return instruction.set_op_kind(position, kind),
         Addressing::Absolute => (Register::None, Register::None, 8),
         Addressing::Table => (Register::RBX, Register::AL, 0),
+        Addressing::General if address.base == Register::None => (address.base, address.index, 8),
         Addressing::General => (address.base, address.index, u32::from(address.displacement != 0)),
         Addressing::Vector { index, .. } => {
             (address.base, index.view(address.index), u32::from(address.displacement != 0))

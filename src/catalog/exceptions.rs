@@ -1,8 +1,8 @@
 //! The one table of instructions that the generator cannot treat like all others.
 
-use iced_x86::{Code, CpuidFeature as F, Mnemonic as M};
+use iced_x86::{Code, CpuidFeature as F, Mnemonic as M, Register};
 
-use crate::x86::layout;
+use crate::x86::{Operand, layout};
 
 /// What an instruction's inputs must be.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -37,6 +37,12 @@ pub enum Action {
     BitOffset,
     /// Every immediate has this value.
     Immediate(u8),
+    /// It is measured with a conditional branch after it, too.
+    Fuses {
+        with_memory: bool,
+    },
+    /// iced-x86 lists this input and output, and yet the one does not reach the other.
+    NoPath(Operand, Operand),
 }
 
 enum Matcher {
@@ -60,7 +66,7 @@ const fn inputs(matcher: Matcher, inputs: Inputs, reason: &'static str) -> Row {
     row(matcher, Action::Inputs(inputs), reason)
 }
 
-use Action::{BitOffset, Bitwise, Immediate, Move, OffCore, Omit, Skip, ThroughputOnly, VectorMask};
+use Action::{BitOffset, Bitwise, Fuses, Immediate, Move, NoPath, OffCore, Omit, Skip, ThroughputOnly, VectorMask};
 use Matcher::{Codes, Features, Mnemonics, Test};
 
 #[rustfmt::skip]
@@ -173,6 +179,15 @@ static TABLE: &[Row] = &[
         "`less than` is false of equal values; a true result would be a NaN"),
     row(Mnemonics(&[M::Enter]), Immediate(0),
         "a frame size or a nesting level would leave the page"),
+    row(Mnemonics(&[M::Leave]), NoPath(Operand::Memory, Operand::Implicit(Register::RSP)),
+        "the new stack pointer comes from the frame pointer, and not from what is popped"),
+
+    row(Codes(&[Code::Cmp_r32_rm32, Code::Cmp_r64_rm64, Code::Cmp_rm32_imm8, Code::Cmp_rm64_imm8,
+                Code::Test_rm32_r32, Code::Test_rm64_r64]), Fuses { with_memory: true },
+        "most cores fuse a compare with the branch on it"),
+    row(Codes(&[Code::Add_r64_rm64, Code::Add_rm64_imm8, Code::Sub_r64_rm64, Code::Sub_rm64_imm8, Code::And_r64_rm64,
+                Code::Or_r64_rm64, Code::Inc_rm64, Code::Dec_rm64]), Fuses { with_memory: false },
+        "many cores fuse simple arithmetic with the branch on it"),
 ];
 
 impl Row {

@@ -27,6 +27,8 @@ pub enum Field {
     Special(&'static str, Register),
     Memory(Addressing),
     Immediate(&'static str, OpKind),
+    /// Of a branch.
+    Target(&'static str),
 }
 
 pub fn field(kind: K, memory: bool) -> Field {
@@ -86,6 +88,8 @@ pub fn field(kind: K, memory: bool) -> Field {
         K::imm32 => Field::Immediate("imm32", OpKind::Immediate32),
         K::imm32sex64 => Field::Immediate("imm32", OpKind::Immediate32to64),
         K::imm64 => Field::Immediate("imm64", OpKind::Immediate64),
-        other => unreachable!("{other:?} belongs to a branch, a port or a system instruction"),
+        K::br64_1 => Field::Target("rel8"),
+        K::br64_4 => Field::Target("rel32"),
+        other => unreachable!("{other:?} belongs to a far branch, a port or a system instruction"),
     }
 }

@@ -4,17 +4,29 @@ use std::collections::HashMap;
 use std::fmt::{self, Display};
 use std::sync::LazyLock;
 
-use iced_x86::{Code, Instruction, Mnemonic, OpKind, RoundingControl};
+use iced_x86::{Code, FlowControl, Instruction, Mnemonic, OpKind, RoundingControl};
 
-use super::exceptions::{self, Action};
+use super::exceptions::{self, Action, Inputs};
 use super::fields::{Addressing, Field, field};
-use crate::x86::{feature_name, register_name};
+use super::typed::Typed;
+use crate::x86::{Class, feature_name, register_name};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub enum Masking {
     None,
     Merge,
     Zero,
+}
+
+/// What may stand before or after the opcode in a form.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub enum Company {
+    Alone,
+    /// `rep`, which for a compare is `repe`.
+    Rep,
+    Repne,
+    /// A conditional branch that it may fuse with.
+    Branch,
 }
 
 /// One way to write one instruction, such as `imul r64, m64` or `vaddps zmm{k}, zmm, zmm`.
@@ -26,6 +38,9 @@ pub struct Form {
     pub(crate) lock: bool,
     pub(crate) rounding: bool,
     pub(crate) masking: Masking,
+    pub(crate) company: Company,
+    /// It is no part of the id.
+    pub(crate) typed: Typed,
 }
 
 impl Form {
@@ -38,6 +53,9 @@ impl Form {
             (self.broadcast, ".bcst"),
             (self.lock, ".lock"),
             (self.rounding, ".er"),
+            (self.company == Company::Rep, ".rep"),
+            (self.company == Company::Repne, ".repne"),
+            (self.company == Company::Branch, ".jcc"),
         ];
         id.extend(suffixes.iter().filter(|(present, _)| *present).map(|(_, suffix)| *suffix));
         id
@@ -47,7 +65,16 @@ impl Form {
         let opcode = code.op_code();
         let mut forms = Vec::new();
         for memory in [false, true] {
-            let plain = Self { code, memory, broadcast: false, lock: false, rounding: false, masking: Masking::None };
+            let plain = Self {
+                code,
+                memory,
+                broadcast: false,
+                lock: false,
+                rounding: false,
+                masking: Masking::None,
+                company: Company::Alone,
+                typed: Typed::default(),
+            };
             let is_memory = |field: Field| matches!(field, Field::Memory(_));
             if plain.fields().any(is_memory) != memory {
                 continue;
@@ -58,6 +85,9 @@ impl Form {
                 (memory && opcode.can_broadcast(), Self { broadcast: true, ..plain }),
                 (memory && opcode.can_use_lock_prefix(), Self { lock: true, ..plain }),
                 (!memory && opcode.can_use_rounding_control(), Self { rounding: true, ..plain }),
+                (code.is_string_instruction(), Self { company: Company::Rep, ..plain }),
+                (code.is_string_instruction() && plain.compares_strings(), Self { company: Company::Repne, ..plain }),
+                (plain.fuses(), Self { company: Company::Branch, ..plain }),
             ];
             let maskings = [
                 (!opcode.require_op_mask_register(), Masking::None),
@@ -88,11 +118,55 @@ impl Form {
                 (true, false) => Masking::Merge,
                 (true, true) => Masking::Zero,
             },
+            company: match instruction.is_string_instruction() {
+                true if instruction.has_repne_prefix() => Company::Repne,
+                true if instruction.has_rep_prefix() => Company::Rep,
+                _ => Company::Alone,
+            },
+            typed: Typed::default(),
         };
-        let repeats =
-            instruction.is_string_instruction() && (instruction.has_rep_prefix() || instruction.has_repne_prefix());
-        (!repeats && super::codes().binary_search(&form.code).is_ok() && Self::of_code(form.code).contains(&form))
-            .then_some(form)
+        (super::codes().binary_search(&form.code).is_ok() && Self::of_code(form.code).contains(&form)).then_some(form)
+    }
+
+    /// That form, with the instruction's own immediates, address shape and repeated registers.
+    pub(crate) fn as_typed(instruction: &Instruction) -> Option<Self> {
+        let form = Self::of_instruction(instruction)?;
+        // Two inputs that must each hold a value of their own cannot be one register.
+        let may_tie = !form.exceptions().any(|(action, _)| {
+            matches!(action, Action::Inputs(Inputs::BitMask | Inputs::Fixed(_)) | Action::VectorMask(_))
+        });
+        let is_free = |position: u32| {
+            may_tie && matches!(form.fields().nth(position as usize), Some(Field::Free(class)) if class != Class::St)
+        };
+        Some(if form.has_own_loops() {
+            form
+        } else {
+            Self { typed: Typed::of(instruction, &form.example(), is_free), ..form }
+        })
+    }
+
+    /// How it differs from the catalog's form of the same id.
+    pub(crate) fn typed_text(&self) -> Option<String> {
+        (!self.typed.is_plain()).then(|| self.typed.to_string())
+    }
+
+    pub(crate) fn is_branch(&self) -> bool {
+        self.code.flow_control() != FlowControl::Next
+    }
+
+    /// Whether it branches or repeats, so that copies of it cannot simply be strung together.
+    pub(crate) fn has_own_loops(&self) -> bool {
+        self.is_branch() || self.company != Company::Alone
+    }
+
+    pub(crate) fn compares_strings(&self) -> bool {
+        use Mnemonic::{Cmpsb, Cmpsd, Cmpsq, Cmpsw, Scasb, Scasd, Scasq, Scasw};
+        matches!(self.code.mnemonic(), Cmpsb | Cmpsw | Cmpsd | Cmpsq | Scasb | Scasw | Scasd | Scasq)
+    }
+
+    fn fuses(&self) -> bool {
+        let fuses = |(action, _)| matches!(action, Action::Fuses { with_memory } if with_memory || !self.memory);
+        self.exceptions().any(fuses)
     }
 
     /// The forms of the opcode that an id starts with, in any letter case.
@@ -147,7 +221,14 @@ impl Form {
 
 impl Display for Form {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "{}{}", if self.lock { "lock " } else { "" }, self.mnemonic())?;
+        let prefix = match self.company {
+            Company::Rep if self.compares_strings() => "repe ",
+            Company::Rep => "rep ",
+            Company::Repne => "repne ",
+            _ if self.lock => "lock ",
+            _ => "",
+        };
+        write!(f, "{prefix}{}", self.mnemonic())?;
         for (position, field) in self.fields().enumerate() {
             f.write_str(if position == 0 { " " } else { ", " })?;
             match field {
@@ -156,12 +237,13 @@ impl Display for Form {
                 Field::Fixed(register) => f.write_str(&register_name(register))?,
                 Field::Special(name, _) => f.write_str(name)?,
                 Field::Memory(addressing) => f.write_str(&self.memory_text(addressing))?,
-                Field::Immediate(name, _) => f.write_str(name)?,
+                Field::Immediate(name, _) | Field::Target(name) => f.write_str(name)?,
             }
             if position == 0 {
                 f.write_str(["", "{k}", "{k}{z}"][self.masking as usize])?;
             }
         }
+        f.write_str(if self.company == Company::Branch { "; jcc" } else { "" })?;
         f.write_str(if self.rounding { ", {er}" } else { "" })
     }
 }

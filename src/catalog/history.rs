@@ -2,7 +2,7 @@
 
 use std::ops::Range;
 
-use iced_x86::{FlowControl, Mnemonic, Register};
+use iced_x86::{Mnemonic, Register};
 
 use super::form::Form;
 use crate::record::{AddressShape, Case, Experiment, Mode, Release, Speed};
@@ -17,7 +17,7 @@ impl Form {
         use AddressShape::{Complex, Displacement, Scaled};
         use Experiment::{FalseDependency, SameRegister, Spaced};
         let mnemonic = self.code.mnemonic();
-        let is_first_form = self.code.flow_control() == FlowControl::Next;
+        let is_first_form = !self.has_own_loops();
         let is_first_mode = matches!(mode, Mode::Latency | Mode::Throughput);
         let is_first_case = case.is_none_or(|case| match case {
             Case::Values(Speed::Slow | Speed::Fast) | Case::Experiment(SameRegister | FalseDependency | Spaced) => true,

@@ -6,6 +6,7 @@ mod fields;
 mod form;
 mod history;
 mod select;
+mod typed;
 
 use std::sync::LazyLock;
 
@@ -14,10 +15,10 @@ use iced_x86::{Code, EncodingKind, FlowControl};
 pub use build::Assignment;
 pub use exceptions::{Action, Inputs};
 pub use fields::{Addressing, Field};
-pub use form::{Form, Masking};
+pub use form::{Company, Form, Masking};
 pub use select::{Isa, Selector, suggestions};
 
-/// Every opcode that a 64-bit program may run without privilege and that does not branch.
+/// Every opcode that a 64-bit program may run without privilege. Of those that branch, only the plain near ones.
 fn codes() -> &'static [Code] {
     static CODES: LazyLock<Vec<Code>> = LazyLock::new(|| {
         let listed =
@@ -35,7 +36,14 @@ fn is_user_code(code: Code) -> bool {
         && opcode.cpl3()
         && !opcode.is_privileged()
         && opcode.encoding() != EncodingKind::MVEX
-        && code.flow_control() == FlowControl::Next
+        && (code.flow_control() == FlowControl::Next || is_near_branch(code))
+}
+
+fn is_near_branch(code: Code) -> bool {
+    use Code::{Call_rel32_64, Call_rm64, Jmp_rel8_64, Jmp_rel32_64, Jmp_rm64, Retnq};
+    use iced_x86::OpCodeOperandKind::{br64_1, br64_4};
+    code.is_jcc_short_or_near() && matches!(code.op_code().op0_kind(), br64_1 | br64_4)
+        || matches!(code, Jmp_rel8_64 | Jmp_rel32_64 | Jmp_rm64 | Call_rel32_64 | Call_rm64 | Retnq)
 }
 
 /// Every form of every CPU, in catalog order.
@@ -72,7 +80,8 @@ mod tests {
         for form in all() {
             let bytes = encode([&form.example()]).unwrap_or_else(|error| panic!("{}: {error}", form.id()));
             let decoded: Vec<_> = decode(&bytes, 0).iter().map(Form::of_instruction).collect();
-            assert_eq!(decoded, [Some(form)], "{}", form.id());
+            let first = if form.company == Company::Branch { Form { company: Company::Alone, ..form } } else { form };
+            assert_eq!(decoded, [Some(first)], "{}", form.id());
         }
     }
 

@@ -27,7 +27,7 @@ const CONDITIONS: [(&str, &str); 14] = [
 ];
 
 fn canonical(mnemonic: &str) -> String {
-    let respelt = ["cmov", "set"].iter().find_map(|stem| {
+    let respelt = ["cmov", "set", "j"].iter().find_map(|stem| {
         let (_, condition) = CONDITIONS.iter().find(|(other, _)| mnemonic.strip_prefix(stem) == Some(other))?;
         Some(format!("{stem}{condition}"))
     });
@@ -88,7 +88,11 @@ impl Selector {
         if BY_MNEMONIC.contains_key(text) {
             return with_mnemonic(text).collect();
         }
-        let unlocked = text.strip_prefix("lock").unwrap_or(text);
+        if text == "jcc" {
+            return super::all().filter(|form| form.code.is_jcc_short_or_near()).collect();
+        }
+        let unlocked =
+            ["lock", "repne", "repe", "rep"].iter().find_map(|prefix| text.strip_prefix(prefix)).unwrap_or(text);
         let mnemonics = unlocked.char_indices().map(|(end, _)| &unlocked[..end]).take(32);
         let mut found: Vec<Form> =
             mnemonics.flat_map(with_mnemonic).filter(|form| squeezed(&form.to_string()) == text).collect();
@@ -175,6 +179,9 @@ mod tests {
         assert_eq!(ids("cmovc r32, r32"), ["Cmovb_r32_rm32.reg"]);
         assert_eq!(ids("vaddps zmm{k}{z}, zmm, m32bcst"), ["EVEX_Vaddps_zmm_k1z_zmm_zmmm512b32_er.mem.kz.bcst"]);
         assert_eq!(ids("vaddps zmm{k}, *{er}"), ["EVEX_Vaddps_zmm_k1z_zmm_zmmm512b32_er.reg.k.er"]);
+        assert_eq!(ids("jnz"), ["Jne_rel8_64.reg", "Jne_rel32_64.reg"]);
+        assert_eq!(ids("rep movsb m8, m8"), ["Movsb_m8_m8.mem.rep"]);
+        assert_eq!(ids("cmp r64, r64; jcc"), ["Cmp_r64_rm64.reg.jcc"]);
         assert_eq!(ids("crc3?"), ids("crc32"));
         assert_eq!(ids("*").len(), crate::catalog::all().count());
     }

@@ -55,6 +55,8 @@ pub struct Chain {
     pub roles: Vec<Role>,
     /// Whether the path starts and ends in vector or mask registers.
     pub is_simd: bool,
+    /// Whether its input is in several operands, which may be an idiom.
+    pub repeats_a_register: bool,
 }
 
 impl Chain {
@@ -175,7 +177,11 @@ impl Builder {
     fn close(&mut self, subject: &Subject, strategy: Strategy) -> Result<()> {
         let (from, to) = self.ends(subject)?;
         let through_address = matches!(from.operand, Operand::Base | Operand::Index);
-        if subject.form.addressing() == Some(Addressing::General) && !through_address && subject.stepped.is_empty() {
+        if subject.form.addressing() == Some(Addressing::General)
+            && !through_address
+            && subject.stepped.is_empty()
+            && subject.form.typed.address.is_none()
+        {
             let mut cells =
                 subject.inputs.iter().chain(&subject.outputs).filter(|terminal| terminal.operand == Operand::Memory);
             let first = cells.next().map(|cell| cell.at);
@@ -202,7 +208,7 @@ impl Builder {
 
 impl Generator {
     pub(super) fn lack_of_paths(&self) -> Option<&'static str> {
-        let subject = describe(self, None, None);
+        let subject = describe(self, self.cases()[0], None);
         match (subject.paths.is_empty(), subject.outputs.is_empty()) {
             (false, _) => None,
             (true, true) => Some("it has no output"),
@@ -232,7 +238,8 @@ impl Generator {
     /// Whether operand 0 is a register that is written and, on paper, not read.
     pub fn has_write_only_destination(&self) -> bool {
         let subject = describe(self, None, None);
-        subject.output(Operand::Explicit(0)).is_some_and(|output| output.free)
+        !self.form.typed.repeats_a_register()
+            && subject.output(Operand::Explicit(0)).is_some_and(|output| output.free)
             && subject.input(Operand::Explicit(0)).is_none()
     }
 
@@ -266,6 +273,12 @@ impl Generator {
             builder.pad(width);
         }
 
+        let repeats_a_register = subject
+            .inputs
+            .iter()
+            .filter(|input| input.free && input.at.meets(subject.input(path.from).unwrap_or(from).at))
+            .count()
+            > 1;
         let draft = builder.draft;
         let program = draft.program()?;
         let effects = proof::decoded(&draft, &program)?;
@@ -273,7 +286,7 @@ impl Generator {
             // It gives no figure of its own.
             Shape::Control => None,
             // Whether one register twice still makes a chain is what that case is there to find out.
-            _ if same_register.is_some() => Some(Claim::NoOtherCycle),
+            _ if repeats_a_register => (shape != Shape::Lean).then_some(Claim::NoOtherCycle),
             Shape::Lean => Some(Claim::WantedCycle),
             Shape::Proven | Shape::Spaced(_) => Some(Claim::OnlyWantedCycle),
         };
@@ -285,6 +298,7 @@ impl Generator {
         Ok(Chain {
             program,
             strategy,
+            repeats_a_register,
             subjects: if strategy == Strategy::Swap { 2 } else { 1 },
             roles: draft.roles().collect(),
             is_simd: [from, to].iter().all(|end| matches!(end.file(), Some(File::Vector | File::Mask | File::Mmx))),

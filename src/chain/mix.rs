@@ -11,8 +11,8 @@ use super::arrangement::{Arrangement, Cuts, Rotation};
 use super::draft::{Draft, Role};
 use super::subject::{Choice, Place, Subject, Terminal};
 use super::values::{ValueSet, Values};
-use super::{proof, x87};
-use crate::catalog::{Action, Addressing, Field, Form};
+use super::{branch, proof, x87};
+use crate::catalog::{Action, Addressing, Company, Field, Form};
 use crate::ports::Filler;
 use crate::record::Case;
 use crate::x86::{Class, Features, File, Locations, Operand, Program};
@@ -195,6 +195,9 @@ impl Mix {
                 cut_inputs(draft, &copy, arrangement.cuts)?;
             }
             draft.push(Ok(copy.instruction()), SUBJECT)?;
+            if copy.form.company == Company::Branch {
+                draft.push(branch::not_taken_after(copy.form), Role::Padding)?;
+            }
             groups.push(std::mem::take(&mut draft.steps));
         }
         if arrangement.cuts == Cuts::None {

@@ -1,7 +1,9 @@
 //! A form's paths, and a proven loop for each. Nothing here runs code.
 
 mod arrangement;
+mod branch;
 mod consumer;
+mod course;
 mod draft;
 mod latency;
 mod mix;
@@ -10,6 +12,7 @@ mod pool;
 mod proof;
 mod reference;
 mod route;
+mod string;
 mod subject;
 mod throughput;
 mod values;
@@ -19,6 +22,7 @@ mod x87;
 mod tests;
 
 pub use arrangement::Arrangement;
+pub use course::Course;
 pub use draft::Role;
 pub use latency::{Chain, PathSpec, Shape};
 pub use mix::{Mix, Part, Stream};
@@ -26,7 +30,7 @@ pub use partners::Charge;
 pub use reference::Reference;
 pub use values::ValueSet;
 
-use crate::catalog::{Action, Form};
+use crate::catalog::{Action, Company, Form};
 use crate::record::{Case, Mode, Status};
 use crate::x86::Features;
 
@@ -48,6 +52,11 @@ impl Generator {
         };
         if let Some((_, reason)) = self.form.exceptions().find(|(action, _)| skips(*action)) {
             return Some((Status::Skipped, reason));
+        }
+        if self.form.has_own_loops() {
+            let is_unmixable = mode == Mode::Ports && self.form.company != Company::Branch;
+            return is_unmixable
+                .then_some((Status::Skipped, "it branches or repeats, so it cannot be woven among other forms"));
         }
         (mode == Mode::Latency).then(|| self.lack_of_paths()).flatten().map(|reason| (Status::NoPath, reason))
     }

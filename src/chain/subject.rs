@@ -100,6 +100,15 @@ fn shaped_operands(form: Form, choice: Choice, region: Region) -> Assignment {
     let address = &mut operands.address;
     match form.addressing() {
         Some(Addressing::Absolute) => address.displacement = region.cells[0] as i64,
+        Some(Addressing::General) if !form.typed.is_plain() && (is_lea || form.typed.address.is_some()) => {
+            let Some(typed) = form.typed.address else { return operands };
+            (address.index, address.scale) =
+                typed.scale.map_or((Register::None, 1), |scale| (Register::R15, scale.into()));
+            address.displacement = typed.displacement.into();
+            if !typed.has_base {
+                (address.base, address.displacement) = (Register::None, region.cells[0] as i64);
+            }
+        }
         Some(Addressing::General) if is_lea || choice.lead == Some(Operand::Index) => {
             (address.index, address.scale, address.displacement) = match choice.case {
                 Some(Case::Address(AddressShape::Displacement)) => (Register::None, 1, 8),
@@ -130,7 +139,12 @@ fn addresses(form: Form, operands: &Assignment, accesses: &[UsedMemory], region:
         _ => {}
     }
     // A prefetch or a flush has an address, though no access.
-    state.set(operands.address.base, Value::integer(region.cells[0]));
+    if operands.address.base != Register::None {
+        state.set(
+            operands.address.base,
+            Value::integer(region.cells[0].wrapping_sub(operands.address.displacement as u64)),
+        );
+    }
     for (access, cell) in accesses.iter().zip(region.cells).filter(|(access, _)| access.base() != Register::None) {
         state.set(access.base(), Value::integer(cell.wrapping_sub(access.displacement())));
     }
@@ -282,6 +296,8 @@ impl Subject {
             let inputs = self.inputs.iter().filter(|input| sources.meets(input.at));
             self.paths.extend(inputs.map(|input| (input.operand, output.operand)));
         }
+        let form = self.form;
+        self.paths.retain(|&(from, to)| form.exceptions().all(|(action, _)| action != Action::NoPath(from, to)));
     }
 
     /// The registers that are not ours to choose.
@@ -322,7 +338,24 @@ impl Subject {
         Ok(())
     }
 
+    /// Operands that the user typed as one register stay one.
     pub fn rename(&mut self, operand: Operand, register: Register) {
+        let (Operand::Explicit(position), typed) = (operand, self.form.typed) else {
+            return self.rename_one(operand, register);
+        };
+        for tied in (0..self.form.fields().count() as u8).filter(|&other| typed.ties(position, other)) {
+            self.rename_one(Operand::Explicit(tied), register);
+        }
+        if typed.repeats_a_register() {
+            let written: Locations = self.outputs.iter().map(|output| output.at).collect();
+            self.inputs
+                .iter_mut()
+                .filter(|input| input.free)
+                .for_each(|input| input.overwritten = input.at.meets(written));
+        }
+    }
+
+    fn rename_one(&mut self, operand: Operand, register: Register) {
         for terminal in self.inputs.iter_mut().chain(&mut self.outputs).filter(|terminal| terminal.operand == operand) {
             let Some(class) = terminal.register().and_then(Class::of) else { continue };
             (terminal.place, terminal.at) = (Place::Register(class.view(register)), Locations::register(register));

@@ -44,8 +44,26 @@ fn check_safe(program: &Program, features: Features) -> anyhow::Result<()> {
     Ok(())
 }
 
+/// It has the form once, and each direct branch lands on an instruction or at the end.
+fn check_course(form: Form, course: &Course) -> anyhow::Result<()> {
+    let body = course.program.body.instructions();
+    anyhow::ensure!(
+        body.len() == course.roles.len() && body.iter().filter(|found| found.code() == form.code).count() == 1
+    );
+    let lands = |target| body.iter().any(|found| found.next_ip() == target);
+    let mut direct = body.iter().filter(|found| found.op0_kind() == iced_x86::OpKind::NearBranch64);
+    anyhow::ensure!(direct.all(|branch| lands(branch.near_branch_target())), "{}", listing(&course.program));
+    Ok(())
+}
+
 fn check_form(generator: Generator) -> anyhow::Result<()> {
     use anyhow::Context;
+    if generator.form.has_own_loops() {
+        let courses = [Mode::Latency, Mode::Throughput].map(|mode| generator.courses(mode).unwrap());
+        return courses
+            .into_iter()
+            .try_for_each(|courses| courses?.iter().try_for_each(|course| check_course(generator.form, course)));
+    }
     if generator.refusal(Mode::Latency).is_none() {
         for path in generator.paths() {
             let shapes = [Shape::Proven, Shape::Spaced(3), Shape::Control, Shape::Lean];
@@ -191,6 +209,7 @@ fn paths_include_implicit_and_hidden_operands() {
     assert_eq!(paths("Mov_r8_rm8.mem"), "op0>op0 base>op0 index>op0 mem>op0");
     assert_eq!(paths("Popcnt_r16_rm16.reg"), "op0>op0 op1>op0 op1>flags");
     assert_eq!(paths("Xchg_rm64_r64.reg"), "op1>op0 op0>op1");
+    assert_eq!(paths("Leaveq.reg"), "rbp>rsp rbp>rbp mem>rbp");
     assert_eq!(paths("Pop_r64.reg"), "rsp>op0 mem>op0 rsp>rsp");
     assert_eq!(paths("EVEX_Vaddps_zmm_k1z_zmm_zmmm512b32_er.reg.k"), "op0>op0 op1>op0 op2>op0 mask>op0");
     assert_eq!(paths("EVEX_Vaddps_zmm_k1z_zmm_zmmm512b32_er.reg.kz"), "op1>op0 op2>op0 mask>op0");
@@ -205,6 +224,41 @@ fn each_strategy_is_used_where_it_is_best() {
     assert_eq!(chain("Mov_r64_rm64.reg", "op1", "op0").strategy, Strategy::Swap);
     assert!(matches!(chain("Mul_rm64.reg", "rax", "rdx").charges().collect::<Vec<_>>()[..], [Charge::Measured(_)]));
     assert_eq!(chain("VEX_Vmovd_xmm_rm32.reg", "op1", "op0").charges().collect::<Vec<_>>(), [Charge::AtLeast(1)]);
+}
+
+#[test]
+fn a_real_instruction_keeps_its_immediate_its_address_and_its_repeated_registers() {
+    for (bytes, typed, shows) in [
+        ("488b04cb", "[base+index*8]", "*8]"),
+        ("48c1d007", "imm=7", ", 7"),
+        ("48034318", "[base+24]", "+0x18]"),
+        ("4801042500100000", "[address]", "ptr [0x6b48"),
+        ("488d444905", "[base+index*2+5]", "*2+5]"),
+        ("31c0", "op1=op0", "xor"),
+        ("c5f1efc1", "op2=op1", "vpxor"),
+        ("c4e275b8c1", "op2=op1", "vfmadd231ps"),
+        ("c5fdfec1", "op1=op0", "vpaddd"),
+        ("4885c0", "op1=op0", "test"),
+        ("89c0", "op1=op0", "mov"),
+    ] {
+        let instruction = crate::x86::decode(&hex::decode(bytes).unwrap(), 0)[0];
+        let generator = Generator { form: Form::as_typed(&instruction).unwrap(), features: Features::avx2(), seed: 0 };
+        assert_eq!(generator.form.typed_text().unwrap(), typed);
+        let chains = generator
+            .paths()
+            .into_iter()
+            .map(|path| generator.chain(path, ValueSet::Ones, Shape::Proven).unwrap().program);
+        let stream = generator.stream(generator.cases()[0], ValueSet::Ones, Arrangement::UNCUT).unwrap().program;
+        for program in chains.chain([stream]) {
+            check_safe(&program, generator.features).unwrap();
+            let first =
+                program.body.instructions().iter().copied().find(|found| found.code() == instruction.code()).unwrap();
+            for (position, same) in (0..).zip(generator.form.typed.same_as) {
+                assert!(same.is_none_or(|other| first.op_register(position) == first.op_register(other.into())));
+            }
+            assert!(listing(&program).contains(shows), "{}", listing(&program));
+        }
+    }
 }
 
 #[test]

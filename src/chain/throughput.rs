@@ -25,7 +25,9 @@ impl Generator {
 
     /// Many cores commit two stores at once only if they are in one cache line.
     pub fn throughput_cases(&self) -> Vec<Option<Case>> {
-        let shares_lines = self.writes_movable_memory() && self.movable_size().is_some_and(|size| size < 64);
+        let shares_lines = self.form.typed.is_plain()
+            && self.writes_movable_memory()
+            && self.movable_size().is_some_and(|size| size < 64);
         self.cases().iter().copied().chain(shares_lines.then_some(ACROSS_LINES)).collect()
     }
 

@@ -35,6 +35,7 @@ pub fn cases(form: Form) -> &'static [Option<Case>] {
         Some(IntegerDivide | FloatDivide | SquareRoot | BitMask) => {
             &[Some(Case::Values(Speed::Slow)), Some(Case::Values(Speed::Fast))]
         }
+        _ if !form.typed.is_plain() => &[Some(Case::AsTyped)],
         _ if form.code.mnemonic() == Mnemonic::Lea => &[
             None,
             Some(Case::Address(AddressShape::Displacement)),

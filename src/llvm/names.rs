@@ -7,7 +7,7 @@ use iced_x86::{Code, EncodingKind, Instruction, Register};
 
 use super::TRIPLE;
 use super::tools::Tool;
-use crate::catalog::{self, Form};
+use crate::catalog::{self, Company, Form};
 use crate::text::joined;
 use crate::x86::{Class, encode, register_name};
 
@@ -122,7 +122,9 @@ pub fn disassemble(mc: &Tool, encodings: &[Vec<u8>]) -> Result<Vec<Option<McInst
 
 pub fn of_forms(mc: &Tool, forms: &[Form]) -> Result<Vec<Option<McInst>>> {
     let encodings = forms.iter().map(|form| encode([&form.example()])).collect::<Result<Vec<_>, _>>()?;
-    disassemble(mc, &encodings)
+    // A `rep` string and a fused pair are two instructions to LLVM.
+    let named = disassemble(mc, &encodings)?.into_iter().zip(forms);
+    Ok(named.map(|(name, form)| name.filter(|_| form.company == Company::Alone)).collect())
 }
 
 /// A name without the suffixes that tell apart opcodes of one encoding. The disassembler gives only

@@ -83,7 +83,7 @@ fn fill(memory: &mut Memory, address: u64, length: usize, pattern: &[u8]) -> Res
 impl Server<'_> {
     fn furnish(&mut self) -> Result<()> {
         self.memory.map(&[layout::FRAMES], jit::FRAME_BYTES)?;
-        self.memory.map(&[layout::DATA], PAGE)?;
+        self.memory.map(&[layout::DATA], 3 * PAGE)?;
         let (address, code) = jit::SYSTEM_CALL;
         self.memory.reserve_code(address, PAGE)?;
         self.memory.load_code(address, code)?;

@@ -15,11 +15,13 @@ pub enum Domain {
     Lanes,
     Load,
     Store,
-    /// From one register file to another. Such a form often disturbs both, so these are placed last.
-    Crossing,
 }
 
 impl Domain {
+    pub fn is_like(self, other: Self) -> bool {
+        self == other || self.is_vector() && other.is_vector()
+    }
+
     pub fn is_vector(self) -> bool {
         matches!(self, Self::Vector | Self::Lanes)
     }
@@ -33,8 +35,10 @@ pub struct Candidate {
     pub work: &'static str,
 }
 
-use Domain::{Crossing, Integer, Lanes, Load, Store, Vector};
+use Domain::{Integer, Lanes, Load, Store, Vector};
 
+/// Moves between register files pass for one micro-op, and yet disturb both, so none is here.
+///
 /// The first code that the CPU has is used. Of those that prove to share their ports, the earliest
 /// serves, so the plainest come first: a latency of one, no input that it overwrites, no flags.
 #[rustfmt::skip]
@@ -77,9 +81,6 @@ const TABLE: &[(Domain, &str, &[Code])] = &[
     // Timing cannot tell store-address ports from as many store-data ports, so they are one resource.
     (Store, "stores", &[Code::Mov_rm64_r64]),
     (Store, "vector stores", &[Code::VEX_Vmovups_xmmm128_xmm, Code::Movups_xmmm128_xmm]),
-
-    (Crossing, "moves from vectors to integers", &[Code::VEX_Vmovd_rm32_xmm, Code::Movd_rm32_xmm]),
-    (Crossing, "moves from integers to vectors", &[Code::VEX_Vmovd_xmm_rm32, Code::Movd_xmm_rm32]),
 ];
 
 /// Light work that makes a core run as it does for all 512-bit code.

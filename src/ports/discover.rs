@@ -76,7 +76,8 @@ pub fn discover<L: Lab>(lab: &mut L, features: Features) -> Result<Option<PortMa
     }
     // The width hides the union of two large sets, but not what each shares with a small one.
     sized.sort_by_key(|(candidate, size)| (candidate.domain.max(Domain::Vector), *size));
-    let (stores, sized): (Vec<_>, Vec<_>) = sized.into_iter().partition(|(candidate, _)| candidate.domain == Domain::Store);
+    let (stores, sized): (Vec<_>, Vec<_>) =
+        sized.into_iter().partition(|(candidate, _)| candidate.domain == Domain::Store);
     for (candidate, size) in sized {
         let set = Placing { placed: &distinct(&map.blockers), width, candidate, size }.place(lab)?;
         map.blockers.extend(set.map(|set| Blocker { candidate, set }));

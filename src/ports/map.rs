@@ -38,8 +38,7 @@ impl PortMap {
             (true, false) => 'i',
             (false, true) => 'v',
             _ if does(Domain::Load) => 'l',
-            _ if does(Domain::Store) => 's',
-            _ => 'x',
+            _ => 's',
         }
     }
 

@@ -5,7 +5,7 @@
 
 use std::collections::BTreeMap;
 
-use super::candidates::{Candidate, Domain};
+use super::candidates::Candidate;
 use super::lab::{Lab, Trial};
 use super::map::Blocker;
 use super::set::{Load, PortSet, blind_pressure, pressure};
@@ -90,7 +90,8 @@ impl Placing<'_> {
         for ports in groups.values() {
             let extend = |so_far: PortSet| {
                 let counts = 0..=ports.len().min(self.size - so_far.len());
-                counts.map(move |count| so_far | ports[..count].iter().copied().map(PortSet::single).collect::<PortSet>())
+                counts
+                    .map(move |count| so_far | ports[..count].iter().copied().map(PortSet::single).collect::<PortSet>())
             };
             partial = partial.into_iter().flat_map(extend).collect();
         }
@@ -101,10 +102,10 @@ impl Placing<'_> {
     /// Where the width hides the answer, a blocker is taken to share the ports of its own kind of work.
     fn strangeness(&self, own: PortSet) -> isize {
         let of = |is_kin: bool| -> PortSet {
-            let kin = |blocker: &&Blocker| (blocker.candidate.domain == self.candidate.domain) == is_kin;
+            let kin = |blocker: &&Blocker| blocker.candidate.domain.is_like(self.candidate.domain) == is_kin;
             self.placed.iter().filter(kin).map(|blocker| blocker.set).collect()
         };
-        let kin = if self.candidate.domain == Domain::Crossing { PortSet::EMPTY } else { of(true) };
+        let kin = of(true);
         (own & (of(false) - kin)).len() as isize - (own & kin).len() as isize
     }
 
@@ -130,8 +131,9 @@ impl Placing<'_> {
                 next.map(|position| [&chosen[..], &[position]].concat()).collect::<Vec<_>>()
             };
             choices = choices.iter().flat_map(longer).collect();
-            let extent =
-                |chosen: &[usize], own: PortSet| chosen.iter().fold(own, |all, &position| all | self.placed[position].set).len();
+            let extent = |chosen: &[usize], own: PortSet| {
+                chosen.iter().fold(own, |all, &position| all | self.placed[position].set).len()
+            };
             let telling = choices.iter().filter(|chosen| extent(chosen, one) != extent(chosen, other));
             let recipes = telling.flat_map(|chosen| [one, other].map(|own| self.balanced(chosen, own)));
             let best = recipes.max_by(|a, b| contrast(a).total_cmp(&contrast(b)));

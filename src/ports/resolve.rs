@@ -65,11 +65,21 @@ fn copies(others: usize) -> usize {
 /// The slots of a form whose copies take `pace` cycles alone: what it adds to so many fillers that
 /// only the width limits the loop.
 pub(super) fn slots<L: Lab>(lab: &mut L, map: &PortMap, form: Form, pace: f64) -> Result<Option<f64>, L::Halt> {
-    let fillers = (map.width as f64 * (HEADROOM * pace + 0.5)).ceil() as usize;
-    let copies = copies(fillers);
-    let alone = lab.time(&Trial::default().filled(map.filler, Trial::LONG))?;
-    let mixed = lab.time(&Trial::of([(form, copies)]).filled(map.filler, copies * fillers))?;
-    Ok(alone.zip(mixed).map(|(alone, mixed)| mixed / alone * Trial::LONG as f64 / copies as f64 - fillers as f64))
+    let fewest = (map.width as f64 * (HEADROOM * pace + 0.5)).ceil() as usize;
+    let Some(alone) = lab.time(&Trial::default().filled(map.filler, Trial::LONG))? else { return Ok(None) };
+    let mut least = f64::INFINITY;
+    // Some patterns fall badly on the front end's groups, which only ever adds. One slot is the least.
+    for fillers in [fewest + 2, fewest, fewest + 5] {
+        let copies = copies(fillers);
+        let Some(mixed) = lab.time(&Trial::of([(form, copies)]).filled(map.filler, copies * fillers))? else {
+            return Ok(None);
+        };
+        least = least.min(mixed / alone * Trial::LONG as f64 / copies as f64 - fillers as f64);
+        if least < 1.0 + WHOLE_SLOTS {
+            break;
+        }
+    }
+    Ok(Some(least))
 }
 
 fn has_class(form: Form, class: Class) -> bool {

@@ -1,1 +1,104 @@
+//! The solver on made-up cores whose ports are known.
 
+use std::collections::HashMap;
+use std::convert::Infallible;
+
+use iced_x86::Code;
+use rand::seq::{IndexedRandom, IteratorRandom};
+use rand::{RngExt, SeedableRng};
+use rand_chacha::ChaCha8Rng;
+
+use super::candidates::{Domain, candidates, plain_form};
+use super::fit::{Count, Fit};
+use super::set::{Load, pressure};
+use super::*;
+use crate::catalog::Form;
+use crate::x86::Features;
+
+/// A perfect scheduler. It runs only the forms that it is told of.
+struct Model {
+    width: f64,
+    micro_ops: HashMap<Form, Vec<PortSet>>,
+    noise: f64,
+    random: ChaCha8Rng,
+}
+
+impl Lab for Model {
+    type Halt = Infallible;
+
+    fn time(&mut self, trial: &Trial) -> Result<Option<f64>, Infallible> {
+        let mut loads: Vec<Load> = Vec::new();
+        for (form, copies) in &trial.forms {
+            let Some(sets) = self.micro_ops.get(form) else { return Ok(None) };
+            loads.extend(sets.iter().map(|&set| (set, *copies as f64)));
+        }
+        let slots = trial.fillers as f64 + loads.iter().map(|(_, count)| count).sum::<f64>();
+        Ok(Some(pressure(&loads).max(slots / self.width) * (1.0 + self.noise * self.random.random_range(-1.0..1.0))))
+    }
+}
+
+/// For each port, which of the sets have it. Two maps are the same but for names if these are.
+fn shape(sets: &[PortSet]) -> Vec<Vec<bool>> {
+    let all: PortSet = sets.iter().copied().collect();
+    let mut ports: Vec<Vec<bool>> =
+        all.iter().map(|port| sets.iter().map(|set| set.meets(PortSet::single(port))).collect()).collect();
+    ports.sort();
+    ports
+}
+
+fn recovers_a_random_core(seed: u64, noise: f64) {
+    let mut random = ChaCha8Rng::seed_from_u64(seed);
+    let (ports, features) = (random.random_range(4..=8), Features::avx2());
+    let random_set = |_| {
+        let size = random.random_range(1..=4);
+        (0..ports).sample(&mut random, size).into_iter().map(PortSet::single).collect()
+    };
+    let pool: Vec<PortSet> = (0..9).map(random_set).collect();
+    let computing =
+        candidates(features).into_iter().filter(|found| found.domain == Domain::Integer || found.domain.is_vector());
+    let (forms, sets): (Vec<Form>, Vec<PortSet>) =
+        computing.map(|found| (found.form, *pool.choose(&mut random).unwrap())).unzip();
+    let micro_ops = forms.iter().zip(&sets).map(|(&form, &set)| (form, vec![set])).collect();
+    let mut model = Model { width: 9.0, micro_ops, noise, random: random.clone() };
+
+    let map = discover(&mut model, features).unwrap().unwrap();
+    let found: Vec<PortSet> = map.blockers.iter().map(|blocker| blocker.set).collect();
+    assert_eq!((map.width, shape(&found)), (9, shape(&sets)), "seed {seed}");
+
+    let form = plain_form(Code::Xor_r32_rm32, false).unwrap();
+    for count in [1, 1, 2, 2, 3] {
+        let like: Vec<usize> = (0..count).map(|_| random.random_range(0..sets.len())).collect();
+        model.micro_ops.insert(form, like.iter().map(|&blocker| sets[blocker]).collect());
+        let throughput = model.time(&Trial::of([(form, 1)])).unwrap().unwrap();
+        let question =
+            Question { form, throughput, helpers: Helpers::default(), divides: false, accesses: 0, stores: false };
+        let Resolved { slots, usage, .. } = resolve(&mut model, &map, question).unwrap().unwrap();
+        let mut answer: Vec<PortSet> = usage.iter().flat_map(|&(set, count)| vec![set; count as usize]).collect();
+        let mut truth: Vec<PortSet> = like.iter().map(|&blocker| found[blocker]).collect();
+        answer.sort();
+        truth.sort();
+        assert_eq!((slots, answer), (count, truth), "seed {seed}");
+    }
+}
+
+#[test]
+fn random_port_maps_and_usages_are_recovered_exactly() {
+    (0..100).for_each(|seed| recovers_a_random_core(seed, 0.0));
+}
+
+#[test]
+fn random_port_maps_and_usages_are_recovered_exactly_through_a_hundredth_of_noise() {
+    (100..200).for_each(|seed| recovers_a_random_core(seed, 0.01));
+}
+
+#[test]
+fn counts_that_spill_or_that_the_throughput_rules_out_add_no_micro_op() {
+    let solve = |counts: &[(u64, f64)], throughput| {
+        let counts: Vec<Count> = counts.iter().map(|&(set, confined)| Count { set: PortSet(set), confined }).collect();
+        Fit { counts: &counts, throughput, otherwise_explained: 0.17 }.solve().0
+    };
+    assert_eq!(solve(&[(0b1111, 1.0), (0b0011, 0.85), (0b1100, 0.85), (0b1001, 1.0)], 0.5), [(PortSet(0b1001), 1.0)]);
+    assert_eq!(solve(&[(0b1, 2.0)], 1.0), [(PortSet(0b1), 1.0)]);
+    // A port that has no blocker of its own shows in both the sets that have it.
+    assert_eq!(solve(&[(0b111, 1.0), (0b011, 1.0), (0b110, 1.0)], 1.0), [(PortSet(0b010), 1.0)]);
+}

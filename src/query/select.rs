@@ -120,9 +120,9 @@ impl Resolver {
 
     fn real_instruction(&self, text: &str) -> Result<Vec<Form>> {
         match snippet::instructions(text, self.assembler.clone())?[..] {
-            [instruction] => Form::of_instruction(&instruction)
+            [instruction] => Form::as_typed(&instruction)
                 .map(|form| vec![form])
-                .context("it branches, repeats or needs privilege"),
+                .context("it needs privilege, or is a branch that the catalog lacks"),
             _ => bail!("it is more than one instruction"),
         }
     }

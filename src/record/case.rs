@@ -37,11 +37,26 @@ pub enum Experiment {
     Spaced,
 }
 
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Display, EnumString)]
+#[strum(serialize_all = "snake_case")]
+pub enum Direction {
+    Taken,
+    NotTaken,
+}
+
+const BYTES: &str = "bytes_";
+const AS_TYPED: &str = "as_typed";
+
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum Case {
     Values(Speed),
     Address(AddressShape),
     Experiment(Experiment),
+    Branch(Direction),
+    /// How much a `rep` string works on.
+    Bytes(u32),
+    /// With the immediates, the address and the repeated registers of a user's instruction.
+    AsTyped,
     Unknown(Foreign),
 }
 
@@ -56,7 +71,10 @@ impl Case {
         (word.parse().map(Self::Values))
             .or_else(|_| word.parse().map(Self::Address))
             .or_else(|_| word.parse().map(Self::Experiment))
-            .unwrap_or_else(|_| Self::Unknown(word.into()))
+            .or_else(|_| word.parse().map(Self::Branch))
+            .ok()
+            .or_else(|| word.strip_prefix(BYTES)?.parse().ok().map(Self::Bytes))
+            .unwrap_or_else(|| if word == AS_TYPED { Self::AsTyped } else { Self::Unknown(word.into()) })
     }
 }
 
@@ -66,6 +84,9 @@ impl Display for Case {
             Self::Values(speed) => speed.fmt(f),
             Self::Address(shape) => shape.fmt(f),
             Self::Experiment(experiment) => experiment.fmt(f),
+            Self::Branch(direction) => direction.fmt(f),
+            Self::Bytes(count) => write!(f, "{BYTES}{count}"),
+            Self::AsTyped => f.write_str(AS_TYPED),
             Self::Unknown(word) => word.fmt(f),
         }
     }

@@ -40,6 +40,8 @@ struct Written<'a> {
     schema: Schema,
     id: &'a str,
     form: &'a str,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    typed: Option<&'a str>,
     isa: &'a [String],
     mode: String,
     status: Status,
@@ -83,6 +85,7 @@ impl Serialize for Record {
             schema: Schema::CURRENT,
             id: &self.id,
             form: &self.form,
+            typed: self.typed.as_deref(),
             isa: &self.isa,
             mode: self.mode_name().to_string(),
             status: self.status,
@@ -108,6 +111,7 @@ struct Read {
     id: String,
     #[serde(default)]
     form: String,
+    typed: Option<String>,
     #[serde(default)]
     isa: Vec<String>,
     mode: String,
@@ -153,6 +157,19 @@ impl<'de> Deserialize<'de> for Record {
         let kinds = read.warning_kinds.into_iter().chain(std::iter::repeat(WarningKind::Untyped));
         let warnings = kinds.zip(read.warnings).map(|(kind, text)| kind.saying(text)).collect();
         let conditions = Conditions { cpu, clock, aggregate, release: release.unwrap_or(Release::FIRST), seed };
-        Ok(Self { id, form, isa, status, reason, cycles, kind, quality, warnings, conditions, outcome })
+        Ok(Self {
+            id,
+            form,
+            typed: read.typed,
+            isa,
+            status,
+            reason,
+            cycles,
+            kind,
+            quality,
+            warnings,
+            conditions,
+            outcome,
+        })
     }
 }

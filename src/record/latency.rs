@@ -78,13 +78,30 @@ pub struct Latency {
     pub paths: Vec<Path>,
 }
 
+/// Whether paths from this input are through the address of a store, in a form that has others.
+pub fn is_incidental(from: Operand, mut all: impl Iterator<Item = (Operand, Operand)> + Clone) -> bool {
+    let is_address = |input| matches!(input, Operand::Base | Operand::Index);
+    is_address(from) && all.clone().any(|(_, to)| to == Operand::Memory) && all.any(|(input, _)| !is_address(input))
+}
+
 impl Latency {
-    /// The paths that compete to stand for the form: those from a data register, the flags or the
-    /// base if there are any, and never an experiment.
+    /// Whether a path runs through the address of a store. Its loop times how the core recovers when
+    /// a load passes that store, so it decides neither the form's figure nor its quality.
+    fn is_incidental(&self, path: &Path) -> bool {
+        is_incidental(path.from, self.paths.iter().map(|path| (path.from, path.to)))
+    }
+
+    /// The paths that compete to stand for the form: from memory to memory if it updates memory, or
+    /// else those from a data register, the flags or the base if there are any. Never an experiment.
     fn main_paths(&self) -> impl Iterator<Item = &Path> {
-        let plain = self.paths.iter().filter(|path| !path.case.is_some_and(Case::is_experiment));
-        let has_primary = plain.clone().any(|path| !path.from.is_secondary());
-        plain.filter(move |path| !(has_primary && path.from.is_secondary()))
+        let rank = |path: &Path| match (path.from, path.to) {
+            (Operand::Memory, Operand::Memory) if self.paths.iter().any(|other| other.from == Operand::Base) => 0,
+            (from, _) => 1 + u8::from(from.is_secondary()),
+        };
+        let plain =
+            self.paths.iter().filter(|path| !path.case.is_some_and(Case::is_experiment) && !self.is_incidental(path));
+        let best = plain.clone().map(rank).min();
+        plain.filter(move |path| Some(rank(path)) == best)
     }
 
     /// The slowest main path. An exact one wins against a bound that is no higher but for noise.
@@ -94,6 +111,6 @@ impl Latency {
     }
 
     pub fn quality(&self) -> Option<Quality> {
-        self.paths.iter().map(|path| path.quality).max()
+        self.paths.iter().filter(|path| !self.is_incidental(path)).map(|path| path.quality).max()
     }
 }

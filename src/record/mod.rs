@@ -20,11 +20,11 @@ mod warning;
 mod words;
 pub mod yaml;
 
-pub use case::{AddressShape, Case, Experiment, Speed};
+pub use case::{AddressShape, Case, Direction, Experiment, Speed};
 pub use conditions::{Conditions, Cpu, Release};
 pub use figure::{Cycles, Figure, Loop};
 pub use journal::Journal;
-pub use latency::{Latency, Path};
+pub use latency::{Latency, Path, is_incidental};
 pub use model::{Outcome, Record};
 pub use ports::{PortName, Ports, Term};
 pub use read::{LARGEST_FILE, parse, parse_with};

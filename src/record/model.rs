@@ -29,6 +29,8 @@ pub enum Outcome {
 pub struct Record {
     pub(crate) id: String,
     pub(crate) form: String,
+    /// How the instruction that ran differs from the catalog's form.
+    pub(crate) typed: Option<String>,
     pub(crate) isa: Vec<String>,
     pub(crate) status: Status,
     pub(crate) reason: Option<String>,
@@ -46,6 +48,7 @@ impl Conditions {
         Record {
             id,
             form,
+            typed: None,
             isa,
             status: Status::Measured,
             reason: None,

@@ -12,6 +12,7 @@ use super::words::{Foreign, Mode, Quality, Status};
 pub struct Key {
     id: String,
     mode: Mode,
+    typed: Option<String>,
     /// Tells apart the modes that this release does not know.
     later_mode: Option<Foreign>,
 }
@@ -19,7 +20,16 @@ pub struct Key {
 impl Key {
     /// A form's id is the same in any letter case. A snippet's is a file's name, and is not.
     pub fn new(id: &str, mode: Mode) -> Self {
-        Self { id: if mode == Mode::Snippet { id.to_owned() } else { id.to_lowercase() }, mode, later_mode: None }
+        Self {
+            id: if mode == Mode::Snippet { id.to_owned() } else { id.to_lowercase() },
+            mode,
+            typed: None,
+            later_mode: None,
+        }
+    }
+
+    pub fn typed(self, typed: Option<String>) -> Self {
+        Self { typed, ..self }
     }
 }
 
@@ -100,7 +110,7 @@ impl Standing {
 impl Record {
     pub(crate) fn key(&self) -> Key {
         let later_mode = if let Outcome::Unknown(name) = self.outcome { Some(name) } else { None };
-        Key { later_mode, ..Key::new(&self.id, self.mode()) }
+        Key { later_mode, ..Key::new(&self.id, self.mode()).typed(self.typed.clone()) }
     }
 
     pub(crate) fn standing(&self) -> Standing {

@@ -7,21 +7,25 @@ use anyhow::Result;
 use crate::bench::{Explained, Planned};
 use crate::catalog::Action;
 use crate::chain::{Charge, Role};
-use crate::record::{Case, Strategy};
+use crate::record::{Case, Mode, Strategy};
 use crate::x86::print;
 
-fn purpose(role: Role) -> &'static str {
+fn purpose(role: Role, has_own_loops: bool) -> &'static str {
     match role {
         Role::Subject { .. } => "",
         Role::Partner(Charge::Measured(_)) => "partner: timed alone, and subtracted",
         Role::Partner(Charge::AtLeast(_)) => "partner: cannot be timed alone",
+        Role::Cut if has_own_loops => "serves it",
         Role::Cut => "cuts another dependency",
         Role::Padding => "padding",
     }
 }
 
-fn heading(planned: &Planned) -> String {
+fn heading(planned: &Planned, has_own_loops: bool) -> String {
     let case = planned.case.map(|case| format!(" ({case})")).unwrap_or_default();
+    if has_own_loops {
+        return format!("one copy after another{case}, with nothing subtracted");
+    }
     let Some((from, to, strategy)) = planned.path else {
         let cuts = if planned.roles.contains(&Role::Cut) { ", with dependencies cut" } else { "" };
         return format!("throughput{case}: copies on rotating destinations{cuts}");
@@ -46,12 +50,18 @@ pub fn explained(out: &mut dyn Write, explained: &Explained) -> Result<()> {
     for (_, reason) in form.exceptions().filter(|(action, _)| matches!(action, Action::Inputs(_))) {
         writeln!(out, "  Its inputs are chosen: {reason}.")?;
     }
+    if explained.mode == Mode::Ports {
+        writeln!(
+            out,
+            "  It is woven among NOPs, and among each blocker that the core proves to have. Alone it runs so:"
+        )?;
+    }
     for planned in &explained.loops {
-        writeln!(out, "\n  {}", heading(planned))?;
+        writeln!(out, "\n  {}", heading(planned, form.has_own_loops()))?;
         let lines: Vec<String> = planned.program.body.instructions().iter().map(print).collect();
         let width = lines.iter().map(String::len).max().unwrap_or(0);
         for (line, &role) in lines.iter().zip(&planned.roles) {
-            match purpose(role) {
+            match purpose(role, form.has_own_loops()) {
                 "" => writeln!(out, "    {line}")?,
                 purpose => writeln!(out, "    {line:width$}  # {purpose}")?,
             }

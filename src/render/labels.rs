@@ -20,7 +20,8 @@ pub fn labels(records: &[&Record]) -> Vec<String> {
         let tells_apart =
             |tag: &&fn(&str) -> String| alike.iter().map(|id| tag(id)).collect::<BTreeSet<_>>().len() == alike.len();
         let tag = tags.iter().filter(|_| alike.len() > 1).find(tells_apart).map(|tag| tag(&record.id));
-        format!("{}{}", one_line(&record.form), tag.unwrap_or_default())
+        let typed = record.typed.as_ref().map(|typed| format!(" ({})", one_line(typed)));
+        format!("{}{}{}", one_line(&record.form), tag.unwrap_or_default(), typed.unwrap_or_default())
     };
     records.iter().map(label).collect()
 }

@@ -15,7 +15,7 @@ pub const HIGHEST: u64 = (1 << 47) - 0x1000;
 pub const BINARY: u64 = 0x1000_0000;
 /// The frames' own variables and the starting values of registers.
 pub const FRAMES: u64 = 0x6b40_0000;
-/// The one page that generated code reads and writes.
+/// The page that generated code reads and writes. `rep` strings have the next two as well.
 pub const DATA: u64 = 0x6b48_0000;
 /// The timed loops.
 pub const CODE: u64 = 0x6b50_0000;

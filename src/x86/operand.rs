@@ -18,15 +18,18 @@ pub enum Operand {
     Base,
     Index,
     Memory,
+    /// The instruction pointer, by which each branch leads to the next.
+    Rip,
 }
 
-const WORDS: [(Operand, &str); 6] = [
+const WORDS: [(Operand, &str); 7] = [
     (Operand::Flags, "flags"),
     (Operand::X87Status, "fpsw"),
     (Operand::Mask, "mask"),
     (Operand::Base, "base"),
     (Operand::Index, "index"),
     (Operand::Memory, "mem"),
+    (Operand::Rip, "rip"),
 ];
 
 impl Operand {

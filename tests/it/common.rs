@@ -145,9 +145,10 @@ pub fn measure(arguments: &[&str]) -> Ran {
     Folder::new().measure(arguments)
 }
 
-/// A figure within wide bounds. One that admits to noise need only be there.
+/// A quiet figure is within the bounds, and any other within what a shared core can make of them.
+/// That a calm core gives quiet figures is for the tests on the simulated core to show.
 #[track_caller]
 pub fn assert_cycles(result: &Value, bounds: std::ops::Range<f64>) {
-    let cycles = result["cycles"].as_f64().unwrap();
-    assert!(bounds.contains(&cycles) || result["quality"] != "quiet", "{result}");
+    let allowed = if result["quality"] == "quiet" { bounds } else { bounds.start / 2.0..bounds.end * 2.5 };
+    assert!(allowed.contains(&result["cycles"].as_f64().unwrap()), "{result}");
 }

@@ -1,5 +1,7 @@
 //! `latency`, `throughput`, `list`, `explain` and `doctor`.
 
+use std::collections::BTreeSet;
+
 use serde_json::Value;
 
 use crate::common::*;
@@ -52,9 +54,61 @@ fn a_zero_idiom_is_seen_to_break_the_dependency() {
 #[test]
 fn throughput_is_that_of_independent_copies() {
     let records = measure(&["throughput", IMUL, "div r32"]).records();
-    assert_cycles(&records[0], 0.2..4.5);
-    assert!(records[0]["loop"]["asm"].as_array().unwrap().len() > 4);
+    // Every core pipelines its multiplier, so a loop that chained its copies would read the latency.
+    let latency = measure(&["latency", IMUL]).record()["cycles"].as_f64().unwrap();
+    assert!((0.2..0.85 * latency).contains(&records[0]["cycles"].as_f64().unwrap()), "{}", records[0]);
+    let copies = records[0]["loop"]["asm"].as_array().unwrap().iter();
+    let destinations: BTreeSet<&str> = copies.filter_map(|copy| copy.as_str()?.split(',').next()).collect();
+    assert!(destinations.len() > 8);
     assert_eq!([&records[1]["case"], &records[1]["cases"][0]["case"]], ["slow", "fast"]);
+}
+
+#[test]
+fn branches_and_strings_have_their_cases() {
+    let records = measure(&["throughput", "jne rel8", "jmp r64", "ret", "cmp r64, r64; jcc", "rep movsb"]).records();
+    let cases = |record: &Value| {
+        let others = record["cases"].as_array().into_iter().flatten();
+        [record].into_iter().chain(others).filter_map(|case| case["case"].as_str()).collect::<Vec<_>>().join(" ")
+    };
+    let strings = "bytes_16 bytes_128 bytes_1024 bytes_4096";
+    assert_eq!(records.iter().map(cases).collect::<Vec<_>>(), ["taken not_taken", "", "", "taken not_taken", strings]);
+    assert_cycles(&records[0], 0.4..5.0);
+    assert_cycles(&records[0]["cases"][0], 0.2..2.5);
+    assert_eq!(records[2]["kind"], "at_most");
+    assert_cycles(&records[4]["cases"][2], 30.0..1500.0);
+}
+
+#[test]
+fn a_real_instruction_runs_as_typed_and_has_a_record_of_its_own() {
+    let folder = Folder::new();
+    folder.measure(&["sweep", "rcl rax, 7", "rcl rax, 3", "rcl r64, imm8", "-o", "r.yaml"]).exits(0);
+    let records = folder.run(&["report", "r.yaml"]).records();
+    assert_eq!(
+        records.iter().map(|record| record["typed"].as_str()).collect::<Vec<_>>(),
+        [Some("imm=7"), Some("imm=3"), None]
+    );
+    assert_eq!(records[0]["paths"][0]["case"], "as_typed");
+    assert!(records[0]["paths"][0]["loop"]["asm"].to_string().contains(", 7"));
+    let idiom = measure(&["latency", "xor eax, eax"]).record();
+    assert_cycles(path(&idiom, "op0", "op0"), 0.0..0.6);
+}
+
+#[test]
+fn ports_are_found_or_the_core_is_said_to_be_shared() {
+    let folder = Folder::new();
+    folder.run(&["sweep", IMUL, "pmullw xmm, xmm", "--mode", "ports", "--patience", "5", "-o", "r.yaml"]).exits(0);
+    let records = folder.run(&["report", "r.yaml"]).records();
+    for record in &records {
+        match record["quality"].as_str() {
+            Some("quiet") => {
+                assert_eq!(record["slots"], 1);
+                assert!(record["legend"].to_string().contains("multiplies"), "{record}");
+            }
+            Some(_) => assert!(record["usage"].is_array()),
+            None => assert!(record["reason"].as_str().unwrap().contains("shared the core"), "{record}"),
+        }
+    }
+    assert!(folder.run(&["report", "r.yaml", "--format", "table"]).exits(0).out.contains("slots"));
 }
 
 #[test]

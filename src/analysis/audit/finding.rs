@@ -101,6 +101,10 @@ pub enum Obstacle {
     NotAForm,
     #[strum(message = "llvm-mca reads `lock` as an instruction apart, and has no figure for a locked access")]
     Locked,
+    #[strum(message = "it branches or repeats, and a model knows neither the predictor nor the count")]
+    Flow,
+    #[strum(message = "it ran with a user's own operands, and a model has one figure for all")]
+    Typed,
     #[strum(message = "this LLVM has no opcode for the encoding")]
     NoOpcode,
     #[strum(message = "LLVM's assembler always picks another encoding, so llvm-mca never sees this opcode")]

@@ -62,6 +62,8 @@ fn exhibit<'a>(record: &'a Record, answers: &'a Answers) -> Result<Exhibit<'a>, 
     let form = Form::with_id(&record.id).filter(|_| record.mode() != Mode::Snippet).ok_or(Obstacle::NotAForm)?;
     match answers.forms.get(&form).ok_or(Obstacle::NotAForm)? {
         _ if form.lock => Err(Obstacle::Locked),
+        _ if form.has_own_loops() => Err(Obstacle::Flow),
+        _ if record.typed.is_some() => Err(Obstacle::Typed),
         Ok(modelled) => Ok(Exhibit::new(record, form, modelled)),
         Err(silence) => Err((*silence).into()),
     }

@@ -1,0 +1,52 @@
+//! The records of forms that branch or repeat.
+
+use super::memo::Method::Steady;
+use super::timer::{Timer, describe};
+use crate::chain::{Course, Role};
+use crate::measure::{Failure, Timing};
+use crate::record::{Cycles, Mode, Outcome, Path, Record, Strategy, Throughput, Variant};
+
+/// For one copy.
+fn time(timer: &mut Timer, course: &Course) -> Result<Timing, Failure> {
+    let program = course.repeated();
+    let timing = timer.time(Steady, &program)?;
+    // A predictor can settle in more than one way.
+    timer.doubt(Steady, &program, false);
+    let [cycles, min, median, max] =
+        [timing.cycles, timing.min, timing.median, timing.max].map(|all| all / course.repeats as f64);
+    Ok(Timing { cycles, min, median, max, ..timing })
+}
+
+fn path(course: &Course, timing: Timing) -> Path {
+    let has_partner = course.roles.iter().any(|role| matches!(role, Role::Partner(_)));
+    Path {
+        from: course.through,
+        to: course.through,
+        case: course.case,
+        cycles: Cycles::new(timing.cycles),
+        kind: course.kind,
+        strategy: if has_partner { Strategy::Partner } else { Strategy::Alias },
+        quality: timing.quality,
+        effect: None,
+        partner_cycles: has_partner.then(Cycles::default),
+        code: describe(&course.program, timing),
+    }
+}
+
+pub fn measure(timer: &mut Timer, courses: &[Course], blank: Record) -> Result<Record, Failure> {
+    let paths =
+        courses.iter().map(|course| Ok(path(course, time(timer, course)?))).collect::<Result<Vec<_>, Failure>>()?;
+    let ([own, others @ ..], Mode::Throughput) = (&paths[..], blank.mode()) else { return Ok(blank.with_paths(paths)) };
+    let variant = |path: &Path| {
+        Some(Variant {
+            case: path.case?,
+            cycles: path.cycles,
+            kind: path.kind,
+            quality: path.quality,
+            code: path.code.clone(),
+        })
+    };
+    let found =
+        Throughput { case: own.case, code: Some(own.code.clone()), cases: others.iter().filter_map(variant).collect() };
+    Ok(blank.with_figure(own.cycles, own.kind, timer.worst.quality, Outcome::Throughput(found)))
+}

@@ -1,0 +1,123 @@
+//! Ports found through the whole stack, on simulated cores shaped like real ones.
+
+use std::sync::Arc;
+
+use iced_x86::{Instruction, Mnemonic, Register};
+
+use super::tests::{bench, records};
+use crate::measure::simulated::{Behaviour, Chip, Sibling, Simulated, Weather, ports};
+use crate::record::{Mode, Record, Status, WarningKind};
+use crate::x86::Features;
+
+/// The start of some mnemonics, and the ports of each of their micro-ops. Others go to the first row's
+/// ports if they are integer work, and to the second's if not.
+type Table = &'static [(&'static [&'static str], &'static [&'static [u32]])];
+
+#[rustfmt::skip]
+const SKYLAKE: Table = &[
+    (&[], &[&[0, 1, 5, 6]]), (&[], &[&[0, 1, 5]]),
+    (&["Rorx", "Cmov", "Bt"], &[&[0, 6]]), (&["Imul", "Popcnt", "Pdep"], &[&[1]]), (&["Andn", "Bswap"], &[&[1, 5]]),
+    (&["Vpaddsw", "Vpsrl", "Vmul", "Vadd", "Vpmull", "Vcvt"], &[&[0, 1]]), (&["Vrcp", "Vaes", "Kand", "Sqrt", "Vdiv"], &[&[0]]),
+    (&["Vpshuf", "Vpalignr", "Vpack", "Vpsad", "Vperm", "Vinsert", "Kshift", "Vpcmp"], &[&[5]]), (&["Pabs", "Padd"], &[&[0, 5]]),
+    (&["Vhadd"], &[&[5], &[5], &[0, 1]]),
+];
+
+#[rustfmt::skip]
+const GOLDEN_COVE: Table = &[
+    (&[], &[&[0, 1, 5, 6, 10]]), (&[], &[&[0, 1, 5]]),
+    (&["Rorx", "Cmov"], &[&[0, 6]]), (&["Imul", "Popcnt", "Pdep", "Bt"], &[&[1]]), (&["Andn"], &[&[1, 5, 10]]),
+    (&["Vpaddsw", "Vpsrl", "Vmul", "Vpmull", "Vcvt", "Vaes"], &[&[0, 1]]), (&["Vrcp", "Kand", "Sqrt", "Vdiv"], &[&[0]]),
+    (&["Vpshuf", "Vadd"], &[&[1, 5]]), (&["Vpalignr", "Vpack", "Vpsad", "Vperm", "Vinsert", "Kshift", "Vpcmp"], &[&[5]]),
+    (&["Pabs", "Padd"], &[&[0, 5]]), (&["Vhadd"], &[&[5], &[5], &[1, 5]]),
+];
+
+#[rustfmt::skip]
+const ZEN: Table = &[
+    (&[], &[&[0, 1, 2, 3]]), (&[], &[&[4, 5, 6, 7]]),
+    (&["Rorx", "Bt"], &[&[1, 2]]), (&["Cmov"], &[&[0, 3]]), (&["Imul", "Pdep"], &[&[1]]),
+    (&["Vpaddsw", "Vmul", "Vrcp", "Vaes", "Sqrt", "Vdiv"], &[&[4, 5]]), (&["Vpshuf", "Vpsrl", "Vpalignr", "Vpack"], &[&[5, 6]]),
+    (&["Vadd", "Vcvt"], &[&[6, 7]]), (&["Vpmull", "Vpsad"], &[&[4, 7]]), (&["Vhadd"], &[&[5, 6], &[5, 6], &[6, 7]]),
+];
+
+fn shaped(table: Table, width: f64) -> Simulated {
+    let behaviour = move |instruction: &Instruction| {
+        let name = format!("{:?}", instruction.mnemonic());
+        let is_vector = !instruction.op0_register().is_gpr() && instruction.op0_register() != Register::None;
+        let own = table.iter().find(|(starts, _)| starts.iter().any(|start| name.starts_with(start)));
+        let micro_ops: Vec<u32> =
+            own.unwrap_or(&table[usize::from(is_vector)]).1.iter().map(|set| ports(set)).collect();
+        let plain =
+            Behaviour { latency: 1.0, more_slots: micro_ops.len() as f64 - 1.0, micro_ops, ..Behaviour::default() };
+        match instruction.mnemonic() {
+            Mnemonic::Mov | Mnemonic::Vmovups => Behaviour::default(),
+            Mnemonic::Imul => Behaviour { latency: 3.0, ..plain },
+            Mnemonic::Sqrtsd | Mnemonic::Vdivps => Behaviour { latency: 18.0, divider: 5.0, ..plain },
+            Mnemonic::Vpmulld => Behaviour { divider: 2.0, ..plain },
+            _ => plain,
+        }
+    };
+    let (load_ports, store_ports, behaviour) = (ports(&[12, 13]), ports(&[14]), Arc::new(behaviour));
+    Simulated::new(Chip { width, load_ports, store_ports, behaviour, ..Chip::plain() })
+}
+
+fn usages(found: &[Record]) -> Vec<String> {
+    let printed =
+        |ports: &crate::record::Ports| format!("{}: {}", ports.slots.unwrap(), ports.printed_usage().unwrap());
+    found.iter().map(|record| printed(record.ports().unwrap())).collect()
+}
+
+const FORMS: [&str; 7] = [
+    "Sub_r64_rm64.reg",
+    "VEX_Vpshufb_xmm_xmm_xmmm128.reg",
+    "VEX_Vpmullw_ymm_ymm_ymmm256.mem",
+    "VEX_Vhaddps_xmm_xmm_xmmm128.reg",
+    "VEX_Vdivps_xmm_xmm_xmmm128.reg",
+    "Mov_rm64_r64.mem",
+    "Mov_r64_rm64.reg",
+];
+
+#[test]
+fn a_core_like_skylake_has_its_ports_found_though_the_width_hides_a_set() {
+    let found = records(&bench(shaped(SKYLAKE, 4.0)), Mode::Ports, &FORMS);
+    let expected = [
+        "1: 1×p0/i0/p1/p2",
+        "1: 1×p2",
+        "1: 1×p0/p1 + 1×l0/l1",
+        "3: 2×p2 + 1×p0/p1",
+        "1: 1×p0 + 5×vdiv",
+        "1: 1×s0",
+        "1: none",
+    ];
+    assert_eq!(usages(&found), expected);
+}
+
+#[test]
+fn a_core_like_golden_cove_has_its_ports_found_and_loses_one_to_512_bit_code() {
+    let mut machine = shaped(GOLDEN_COVE, 6.0);
+    (machine.host.features, machine.chip.closed_by_zmm) = (Features::avx512(), ports(&[1]));
+    let wide = ["EVEX_Vpaddd_zmm_k1z_zmm_zmmm512b32.reg.k", "EVEX_Vpmullw_zmm_k1z_zmm_zmmm512.reg"];
+    let found = records(&bench(machine), Mode::Ports, &[&FORMS[..4], &wide].concat());
+    let expected =
+        ["1: 1×p0/i0/p1/p2/i1", "1: 1×p1/p2", "1: 1×p0/p1 + 1×l0/l1", "3: 2×p2 + 1×p1/p2", "1: 1×p0/p2", "1: 1×p0"];
+    assert_eq!(usages(&found), expected);
+}
+
+#[test]
+fn a_core_like_zen_has_its_ports_found_through_noise_and_a_sibling() {
+    let mut machine = shaped(ZEN, 6.0).in_weather(|at| Weather {
+        sibling: if at.run / 40_000 % 3 == 1 { Sibling::Running } else { Sibling::Idle },
+        slow_mode: 1.0 + 0.01 * (at.subject * 7 % 11) as f64 / 10.0,
+        ..Weather::CALM
+    });
+    machine.clock_step = 24.5;
+    let found = records(
+        &bench(machine),
+        Mode::Ports,
+        &[&FORMS[..4], &["VEX_Vpmulld_xmm_xmm_xmmm128.reg", "Faddp_sti_st0.reg"]].concat(),
+    );
+    assert_eq!(usages(&found[..4]), ["1: 1×i0/i1/i2/i3", "1: 1×v0/v2", "1: 1×v1/v3 + 1×l0/l1", "3: 2×v0/v2 + 1×v2/v3"]);
+    assert!(found[1].ports().unwrap().legend.values().all(|work| work.contains("shuffles")));
+    assert!(found[..4].iter().all(|record| record.warnings.is_empty()));
+    assert!(found[4].warnings.iter().any(|warning| warning.kind == WarningKind::Unexplained));
+    assert_eq!(found[5].status, Status::Skipped);
+}
