@@ -4,7 +4,7 @@ use anyhow::Result;
 
 use super::memo::Memo;
 use super::timer::{Timer, Worst, generated};
-use super::{Bench, Job, courses, latency, ports, reshaped, snippet, throughput};
+use super::{Bench, Job, circuits, latency, ports, reshaped, snippet, throughput};
 use crate::catalog::Action;
 use crate::measure::{Failure, Meter};
 use crate::record::{Clock, Mode, Quality, Record, Setback, Status, WarningKind};
@@ -44,8 +44,8 @@ pub fn attempt(bench: &Bench, meter: &mut Meter, job: &Job, memo: &mut Memo) -> 
     }
     let mut timer = Timer::new(meter, &bench.partners, memo);
     let measured = match *job {
-        Job::Form(form, mode) if let Some(made) = bench.generator(form).courses(mode) => {
-            generated(made).and_then(|made| courses::measure(&mut timer, &made, blank.clone()))
+        Job::Form(form, mode) if let Some(made) = bench.generator(form).circuits(mode) => {
+            generated(made).and_then(|made| circuits::measure(&mut timer, &made, blank.clone()))
         }
         Job::Form(form, Mode::Throughput) => throughput::measure(&mut timer, bench.generator(form), blank.clone()),
         Job::Form(form, Mode::Ports) => ports::measure(&mut timer, &bench.ports, bench.generator(form), blank.clone()),

@@ -2,7 +2,7 @@
 
 mod attempt;
 mod backlog;
-mod courses;
+mod circuits;
 mod doctor;
 mod explain;
 mod lab;

@@ -13,7 +13,7 @@ use anyhow::{Context, Result};
 use iced_x86::{Code, ConditionCode, Encoder, IcedError, Instruction, MemoryOperand, Mnemonic, Register};
 
 use super::Generator;
-use super::course::Course;
+use super::circuit::Circuit;
 use super::draft::{Draft, Role};
 use super::subject::Choice;
 use super::values::ValueSet;
@@ -77,10 +77,10 @@ impl Unit {
         self.push(Instruction::with1(form.code, cell)?, SUBJECT)
     }
 
-    fn course(mut self, direction: Option<Direction>, start: Start, kind: Kind) -> Course {
+    fn circuit(mut self, direction: Option<Direction>, start: Start, kind: Kind) -> Circuit {
         self.pad_to(self.here().next_multiple_of(if direction == Some(Direction::NotTaken) { WORD } else { LINE }));
         let (case, program) = (direction.map(Case::Branch), Program::new(self.bytes, start));
-        Course { case, program, roles: self.roles, repeats: REPEATS, through: Operand::Rip, kind }
+        Circuit { case, program, roles: self.roles, repeats: REPEATS, through: Operand::Rip, kind }
     }
 }
 
@@ -120,7 +120,7 @@ pub fn not_taken_after(form: Form) -> Result<Instruction, IcedError> {
     Instruction::with_branch(conditions(form)[1], 2)
 }
 
-fn conditional(generator: &Generator, direction: Direction) -> Result<Course> {
+fn conditional(generator: &Generator, direction: Direction) -> Result<Circuit> {
     let (form, mut unit, mut start) = (generator.form, Unit::default(), Start::default());
     let choice = usize::from(direction == Direction::NotTaken);
     let mut code = form.code;
@@ -140,10 +140,10 @@ fn conditional(generator: &Generator, direction: Direction) -> Result<Course> {
     let is_chained = direction == Direction::NotTaken
         && !form.is_branch()
         && !matches!(form.code.mnemonic(), Mnemonic::Cmp | Mnemonic::Test);
-    Ok(unit.course(Some(direction), start, if is_chained { Kind::AtMost } else { Kind::Exact }))
+    Ok(unit.circuit(Some(direction), start, if is_chained { Kind::AtMost } else { Kind::Exact }))
 }
 
-fn call_and_return(form: Form) -> Result<Course> {
+fn call_and_return(form: Form) -> Result<Circuit> {
     const CALLEE: u64 = LINE;
     let (mut unit, mut start) = (Unit::default(), Start::default());
     start.set(Register::RSP, Value::integer(layout::DATA + 0x800));
@@ -155,17 +155,17 @@ fn call_and_return(form: Form) -> Result<Course> {
     unit.push(Instruction::with_branch(Code::Jmp_rel32_64, CALLEE + LINE)?, Role::Cut)?;
     unit.pad_to(CALLEE);
     unit.push(Instruction::with(Code::Retnq), if is_call { Role::Cut } else { SUBJECT })?;
-    Ok(Course { repeats: REPEATS / 2, ..unit.course(None, start, Kind::AtMost) })
+    Ok(Circuit { repeats: REPEATS / 2, ..unit.circuit(None, start, Kind::AtMost) })
 }
 
-pub fn courses(generator: &Generator) -> Result<Vec<Course>> {
+pub fn circuits(generator: &Generator) -> Result<Vec<Circuit>> {
     let form = generator.form;
     match form.code.mnemonic() {
         Mnemonic::Call | Mnemonic::Ret => Ok(vec![call_and_return(form)?]),
         Mnemonic::Jmp => {
             let (mut unit, mut start) = (Unit::default(), Start::default());
             unit.branch(form, LINE, &mut start)?;
-            Ok(vec![unit.course(None, start, Kind::Exact)])
+            Ok(vec![unit.circuit(None, start, Kind::Exact)])
         }
         _ => [Direction::Taken, Direction::NotTaken]
             .into_iter()

@@ -2,8 +2,8 @@
 
 mod arrangement;
 mod branch;
+mod circuit;
 mod consumer;
-mod course;
 mod draft;
 mod latency;
 mod mix;
@@ -22,7 +22,7 @@ mod x87;
 mod tests;
 
 pub use arrangement::Arrangement;
-pub use course::Course;
+pub use circuit::Circuit;
 pub use draft::Role;
 pub use latency::{Chain, PathSpec, Shape};
 pub use mix::{Mix, Part, Stream};

@@ -9,7 +9,7 @@
 use anyhow::Result;
 use iced_x86::{Code, Instruction, InstructionInfoFactory, Register};
 
-use super::course::Course;
+use super::circuit::Circuit;
 use super::draft::Role;
 use super::partners::Charge;
 use crate::catalog::{Company, Form};
@@ -21,7 +21,7 @@ const SOURCE: u64 = layout::DATA;
 /// Half a page out of step with the source, so that no load seems to need a recent store.
 const DESTINATION: u64 = layout::DATA + 0x1800;
 
-fn course(form: Form, mode: Mode, bytes: u32) -> Result<Course> {
+fn circuit(form: Form, mode: Mode, bytes: u32) -> Result<Circuit> {
     let instruction = form.example();
     let count = bytes / instruction.memory_size().size() as u32;
     let mut factory = InstructionInfoFactory::new();
@@ -47,10 +47,10 @@ fn course(form: Form, mode: Mode, bytes: u32) -> Result<Course> {
     start.memory = vec![fill(SOURCE, 0), fill(DESTINATION, (form.company == Company::Repne).into())];
     let program = Program::new(encode(steps.iter().map(|(instruction, _)| instruction))?, start);
     let (roles, through) = (steps.iter().map(|(_, role)| *role).collect(), Operand::Implicit(Register::RCX));
-    Ok(Course { case: Some(Case::Bytes(bytes)), program, roles, repeats: 1, through, kind })
+    Ok(Circuit { case: Some(Case::Bytes(bytes)), program, roles, repeats: 1, through, kind })
 }
 
-pub fn courses(form: Form, mode: Mode) -> Result<Vec<Course>> {
+pub fn circuits(form: Form, mode: Mode) -> Result<Vec<Circuit>> {
     let sizes = if mode == Mode::Latency { &SIZES[..1] } else { &SIZES };
-    sizes.iter().map(|&bytes| course(form, mode, bytes)).collect()
+    sizes.iter().map(|&bytes| circuit(form, mode, bytes)).collect()
 }

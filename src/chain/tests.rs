@@ -45,24 +45,24 @@ fn check_safe(program: &Program, features: Features) -> anyhow::Result<()> {
 }
 
 /// It has the form once, and each direct branch lands on an instruction or at the end.
-fn check_course(form: Form, course: &Course) -> anyhow::Result<()> {
-    let body = course.program.body.instructions();
+fn check_circuit(form: Form, circuit: &Circuit) -> anyhow::Result<()> {
+    let body = circuit.program.body.instructions();
     anyhow::ensure!(
-        body.len() == course.roles.len() && body.iter().filter(|found| found.code() == form.code).count() == 1
+        body.len() == circuit.roles.len() && body.iter().filter(|found| found.code() == form.code).count() == 1
     );
     let lands = |target| body.iter().any(|found| found.next_ip() == target);
     let mut direct = body.iter().filter(|found| found.op0_kind() == iced_x86::OpKind::NearBranch64);
-    anyhow::ensure!(direct.all(|branch| lands(branch.near_branch_target())), "{}", listing(&course.program));
+    anyhow::ensure!(direct.all(|branch| lands(branch.near_branch_target())), "{}", listing(&circuit.program));
     Ok(())
 }
 
 fn check_form(generator: Generator) -> anyhow::Result<()> {
     use anyhow::Context;
     if generator.form.has_own_loops() {
-        let courses = [Mode::Latency, Mode::Throughput].map(|mode| generator.courses(mode).unwrap());
-        return courses
+        let circuits = [Mode::Latency, Mode::Throughput].map(|mode| generator.circuits(mode).unwrap());
+        return circuits
             .into_iter()
-            .try_for_each(|courses| courses?.iter().try_for_each(|course| check_course(generator.form, course)));
+            .try_for_each(|circuits| circuits?.iter().try_for_each(|circuit| check_circuit(generator.form, circuit)));
     }
     if generator.refusal(Mode::Latency).is_none() {
         for path in generator.paths() {

@@ -14,6 +14,7 @@ use crate::x86::Class;
 const SLOWEST: f64 = 24.0;
 /// A mix leaves each copy this many times the cycles that it needs alone.
 const HEADROOM: f64 = 1.6;
+const HEADROOM_FOR_SLOTS: f64 = 1.2;
 const FEWEST_CYCLES_A_COPY: f64 = 3.0;
 /// With fewer micro-ops than this confined to a set, none is confined to a part of it.
 const NONE_CONFINED: f64 = 0.35;
@@ -65,21 +66,23 @@ fn copies(others: usize) -> usize {
 /// The slots of a form whose copies take `pace` cycles alone: what it adds to so many fillers that
 /// only the width limits the loop.
 pub(super) fn slots<L: Lab>(lab: &mut L, map: &PortMap, form: Form, pace: f64) -> Result<Option<f64>, L::Halt> {
-    let fewest = (map.width as f64 * (HEADROOM * pace + 0.5)).ceil() as usize;
+    let fewest = (map.width as f64 * (HEADROOM_FOR_SLOTS * pace + 0.5)).ceil() as usize;
     let Some(alone) = lab.time(&Trial::default().filled(map.filler, Trial::LONG))? else { return Ok(None) };
-    let mut least = f64::INFINITY;
-    // Some patterns fall badly on the front end's groups, which only ever adds. One slot is the least.
+    let mut seen = Vec::new();
+    // Some patterns fall badly on the front end's groups, so any answer but the least is tried in three.
     for fillers in [fewest + 2, fewest, fewest + 5] {
         let copies = copies(fillers);
         let Some(mixed) = lab.time(&Trial::of([(form, copies)]).filled(map.filler, copies * fillers))? else {
             return Ok(None);
         };
-        least = least.min(mixed / alone * Trial::LONG as f64 / copies as f64 - fillers as f64);
-        if least < 1.0 + WHOLE_SLOTS {
-            break;
+        let slots = mixed / alone * Trial::LONG as f64 / copies as f64 - fillers as f64;
+        if slots < 1.0 + WHOLE_SLOTS {
+            return Ok(Some(slots));
         }
+        seen.push(slots);
     }
-    Ok(Some(least))
+    seen.sort_by(f64::total_cmp);
+    Ok(Some(seen[1]))
 }
 
 fn has_class(form: Form, class: Class) -> bool {

@@ -2,40 +2,40 @@
 
 use super::memo::Method::Steady;
 use super::timer::{Timer, describe};
-use crate::chain::{Course, Role};
+use crate::chain::{Circuit, Role};
 use crate::measure::{Failure, Timing};
 use crate::record::{Cycles, Mode, Outcome, Path, Record, Strategy, Throughput, Variant};
 
 /// For one copy.
-fn time(timer: &mut Timer, course: &Course) -> Result<Timing, Failure> {
-    let program = course.repeated();
+fn time(timer: &mut Timer, circuit: &Circuit) -> Result<Timing, Failure> {
+    let program = circuit.repeated();
     let timing = timer.time(Steady, &program)?;
     // A predictor can settle in more than one way.
     timer.doubt(Steady, &program, false);
     let [cycles, min, median, max] =
-        [timing.cycles, timing.min, timing.median, timing.max].map(|all| all / course.repeats as f64);
+        [timing.cycles, timing.min, timing.median, timing.max].map(|all| all / circuit.repeats as f64);
     Ok(Timing { cycles, min, median, max, ..timing })
 }
 
-fn path(course: &Course, timing: Timing) -> Path {
-    let has_partner = course.roles.iter().any(|role| matches!(role, Role::Partner(_)));
+fn path(circuit: &Circuit, timing: Timing) -> Path {
+    let has_partner = circuit.roles.iter().any(|role| matches!(role, Role::Partner(_)));
     Path {
-        from: course.through,
-        to: course.through,
-        case: course.case,
+        from: circuit.through,
+        to: circuit.through,
+        case: circuit.case,
         cycles: Cycles::new(timing.cycles),
-        kind: course.kind,
+        kind: circuit.kind,
         strategy: if has_partner { Strategy::Partner } else { Strategy::Alias },
         quality: timing.quality,
         effect: None,
         partner_cycles: has_partner.then(Cycles::default),
-        code: describe(&course.program, timing),
+        code: describe(&circuit.program, timing),
     }
 }
 
-pub fn measure(timer: &mut Timer, courses: &[Course], blank: Record) -> Result<Record, Failure> {
+pub fn measure(timer: &mut Timer, circuits: &[Circuit], blank: Record) -> Result<Record, Failure> {
     let paths =
-        courses.iter().map(|course| Ok(path(course, time(timer, course)?))).collect::<Result<Vec<_>, Failure>>()?;
+        circuits.iter().map(|circuit| Ok(path(circuit, time(timer, circuit)?))).collect::<Result<Vec<_>, Failure>>()?;
     let ([own, others @ ..], Mode::Throughput) = (&paths[..], blank.mode()) else { return Ok(blank.with_paths(paths)) };
     let variant = |path: &Path| {
         Some(Variant {

@@ -10,7 +10,7 @@ use crate::x86::{Operand, Program};
 
 /// The loop for one case. Nothing is subtracted from its time.
 #[derive(Clone, Debug)]
-pub struct Course {
+pub struct Circuit {
     pub case: Option<Case>,
     /// With one copy of the form.
     pub program: Program,
@@ -23,7 +23,7 @@ pub struct Course {
     pub kind: Kind,
 }
 
-impl Course {
+impl Circuit {
     pub fn repeated(&self) -> Program {
         Program::new(self.program.body.bytes.repeat(self.repeats), self.program.start.clone())
     }
@@ -31,10 +31,10 @@ impl Course {
 
 impl Generator {
     /// None unless the form has loops of its own in this mode. The first stands for the form.
-    pub fn courses(&self, mode: Mode) -> Option<Result<Vec<Course>>> {
+    pub fn circuits(&self, mode: Mode) -> Option<Result<Vec<Circuit>>> {
         (self.form.has_own_loops() && mode != Mode::Ports).then(|| match self.form.company {
-            Company::Rep | Company::Repne => string::courses(self.form, mode),
-            Company::Alone | Company::Branch => branch::courses(self),
+            Company::Rep | Company::Repne => string::circuits(self.form, mode),
+            Company::Alone | Company::Branch => branch::circuits(self),
         })
     }
 }
