@@ -1,16 +1,15 @@
-//! An audit, as a table and as a page.
+//! An audit as a table.
 
 use std::collections::HashSet;
-use std::io::Write;
 
 use anyhow::Result;
 
 use super::grid::Column::{Number, Text, Word};
 use super::grid::figure;
-use super::html::{Data, Page, Style, backdrop, row, write};
+use super::html::audit_page;
 use super::phrases::some_of;
 use super::{Canvas, Format, data};
-use crate::analysis::{Aspect, Audit, Evidence, Finding, Unjudged, Verdict};
+use crate::analysis::{Aspect, Audit, Evidence, Finding, Unjudged};
 use crate::record::{Cpu, Cycles};
 use crate::text::{counted, joined};
 
@@ -125,7 +124,7 @@ pub fn audit(mut canvas: Canvas, view: &AuditView) -> Result<()> {
     let findings = &view.audit.findings;
     match canvas.format {
         Format::Table => {}
-        Format::Html => return page(canvas.out, view),
+        Format::Html => return audit_page(canvas.out, view.audit, view.cpu, &view.model),
         _ => return data::items(canvas, findings),
     }
     let (mismatches, placeholders) = findings.split_at(view.audit.mismatches());
@@ -157,54 +156,4 @@ pub fn unjudged(mut canvas: Canvas, figures: &[Unjudged]) -> Result<()> {
         canvas.gap()?;
     }
     Ok(())
-}
-
-fn page(out: &mut dyn Write, view: &AuditView) -> Result<()> {
-    let audit = view.audit;
-    let figures = vec![
-        (audit.judged.to_string(), "compared"),
-        (audit.mismatches().to_string(), "disagree"),
-        ((audit.findings.len() - audit.mismatches()).to_string(), "placeholders"),
-        (audit.unjudged.len().to_string(), "not judged"),
-    ];
-    let rows = audit.findings.iter().map(|finding: &Finding| {
-        let (measured, model) =
-            (figure(Some(finding.measured), Some(finding.kind)), Cycles::new(finding.model).to_string());
-        let cells = vec![
-            finding.llvm.clone(),
-            finding.form.into(),
-            finding.aspect.to_string(),
-            measured,
-            model,
-            finding.group.to_string(),
-            finding.verdict.to_string(),
-        ];
-        row(
-            finding.record,
-            cells,
-            if finding.verdict == Verdict::Placeholder {
-                Vec::new()
-            } else {
-                vec![finding.model, finding.measured.get()]
-            },
-        )
-    });
-    let columns = [
-        ("opcode", Style::Code),
-        ("form", Style::Extra),
-        ("mode", Style::Extra),
-        ("measured", Style::Number),
-        ("model", Style::Number),
-        ("group", Style::Extra),
-        ("verdict", Style::Tag),
-    ];
-    let page = Page {
-        title: "Scheduling model audit",
-        subtitle: format!("{} model against {}", view.model, view.cpu),
-        figures,
-        columns: &columns,
-        json: String::new(),
-    };
-    let backdrop = backdrop(audit.pairs.iter().map(|(model, measured)| [*model, measured.get()]));
-    write(out, page, Data { styles: Vec::new(), rows: rows.collect(), axes: Some(["model", "measured"]), backdrop })
 }

@@ -1,13 +1,11 @@
-//! A diff, as a table and as a page.
-
-use std::io::Write;
+//! A diff as a table.
 
 use anyhow::Result;
 use strum::IntoEnumIterator;
 
 use super::grid::Column::{Number, Text, Word};
 use super::grid::figure;
-use super::html::{Data, Page, Style, backdrop, row, write};
+use super::html::diff_page;
 use super::phrases::notes;
 use super::{Canvas, Format, data};
 use crate::analysis::{Change, Diff, Difference};
@@ -45,7 +43,7 @@ pub fn diff(mut canvas: Canvas, view: &DiffView) -> Result<()> {
     let Diff { changes, pairs, .. } = view.diff;
     match canvas.format {
         Format::Table => {}
-        Format::Html => return page(canvas.out, view),
+        Format::Html => return diff_page(canvas.out, view.diff, &view.sides),
         _ => return data::items(canvas, changes),
     }
     let row = |change: &Change| {
@@ -71,41 +69,4 @@ pub fn diff(mut canvas: Canvas, view: &DiffView) -> Result<()> {
         ["new".into(), new],
         ["result".into(), format!("{} compared: {verdict}", counted(pairs.len(), "figure"))],
     ])
-}
-
-fn page(out: &mut dyn Write, view: &DiffView) -> Result<()> {
-    let diff = view.diff;
-    let count = |outcomes: &[Difference]| {
-        diff.changes.iter().filter(|change| outcomes.contains(&change.change)).count().to_string()
-    };
-    let mut figures = vec![
-        (diff.pairs.len().to_string(), "compared"),
-        (count(&[Difference::Slower]), "slower"),
-        (count(&[Difference::Faster]), "faster"),
-        (count(&[Difference::Added, Difference::Removed, Difference::Status]), "came or went"),
-        (count(&[Difference::Uncertain]), "uncertain"),
-    ];
-    if diff.changes.iter().any(|change| change.change == Difference::Ports) {
-        figures.push((count(&[Difference::Ports]), "on other ports"));
-    }
-    let rows = diff.changes.iter().map(|change: &Change| {
-        let [old, new] = sides_of(change);
-        let point = change.old.zip(change.new).map(|(old, new)| vec![old.get(), new.get()]);
-        row(
-            change.record,
-            vec![change.form.into(), subject_of(change), old, new, change.change.to_string()],
-            point.unwrap_or_default(),
-        )
-    });
-    let columns = [
-        ("form", Style::Code),
-        ("path", Style::Extra),
-        ("old", Style::Number),
-        ("new", Style::Number),
-        ("change", Style::Tag),
-    ];
-    let subtitle = joined(view.sides.iter().map(|(name, cpu)| format!("{name}: {cpu}")), "  →  ");
-    let backdrop = backdrop(diff.pairs.iter().map(|(old, new)| [old.get(), new.get()]));
-    let page = Page { title: "Changes between two runs", subtitle, figures, columns: &columns, json: String::new() };
-    write(out, page, Data { styles: Vec::new(), rows: rows.collect(), axes: Some(["old", "new"]), backdrop })
 }

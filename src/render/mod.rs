@@ -58,7 +58,7 @@ pub fn records(canvas: Canvas, records: &[Record]) -> Result<()> {
     match canvas.format {
         Format::Table => records::tables(canvas, records),
         Format::Csv => data::csv(canvas.out, records.iter().flat_map(data::record_rows)),
-        Format::Html => html::records(canvas.out, records),
+        Format::Html => html::report_page(canvas.out, records),
         _ => data::items(canvas, records),
     }
 }

@@ -43,11 +43,19 @@ pub struct Change<'a> {
     pub new_usage: Option<String>,
     #[serde(skip)]
     pub record: &'a Record,
+    /// The old record and the new.
+    #[serde(skip)]
+    pub sides: [Option<&'a Record>; 2],
 }
 
 impl<'a> Change<'a> {
     /// A change to a record as a whole. `record` is the later of those that there are.
-    pub(super) fn whole(old: Option<&Record>, new: Option<&Record>, record: &'a Record, change: Difference) -> Self {
+    pub(super) fn whole(
+        old: Option<&'a Record>,
+        new: Option<&'a Record>,
+        record: &'a Record,
+        change: Difference,
+    ) -> Self {
         Self {
             id: &record.id,
             form: &record.form,
@@ -67,6 +75,7 @@ impl<'a> Change<'a> {
             old_usage: None,
             new_usage: None,
             record,
+            sides: [old, new],
         }
     }
 

@@ -1,0 +1,64 @@
+//! The page of `diff`: a row and a dot for each change.
+
+use std::io::Write;
+
+use anyhow::Result;
+use serde::Serialize;
+
+use super::cards::{Caption, CardNumber, Deck, captions};
+use super::document::Page;
+use super::plot::backdrop;
+use crate::analysis::{Change, Diff, Difference};
+use crate::record::{Cpu, Cycles, Record};
+
+const SCRIPT: &[&str] = &[include_str!("script/scatter.js"), include_str!("script/diff.js")];
+
+#[derive(Serialize)]
+struct DiffRow<'a> {
+    #[serde(flatten)]
+    caption: Caption<'a>,
+    change: &'a Change<'a>,
+    /// The old record and the new.
+    cards: [Option<CardNumber>; 2],
+}
+
+#[derive(Serialize)]
+struct DiffData<'a> {
+    rows: Vec<DiffRow<'a>>,
+    backdrop: Vec<[Cycles; 2]>,
+    #[serde(flatten)]
+    deck: Deck<'a>,
+}
+
+fn totals(diff: &Diff) -> Vec<(usize, &'static str)> {
+    let count = |kinds: &[Difference]| diff.changes.iter().filter(|change| kinds.contains(&change.change)).count();
+    let mut totals = vec![
+        (diff.pairs.len(), "compared"),
+        (count(&[Difference::Slower]), "slower"),
+        (count(&[Difference::Faster]), "faster"),
+        (count(&[Difference::Added, Difference::Removed, Difference::Status]), "came or went"),
+        (count(&[Difference::Uncertain]), "uncertain"),
+    ];
+    let rare = [(count(&[Difference::Ports]), "on other ports"), (diff.out_of_release, "in one release only")];
+    totals.extend(rare.into_iter().filter(|(count, _)| *count > 0));
+    totals
+}
+
+/// `sides` are the old file and the new, each with its CPU.
+pub fn diff_page(out: &mut dyn Write, diff: &Diff, sides: &[(String, &Cpu); 2]) -> Result<()> {
+    let records: Vec<&Record> = diff.changes.iter().map(|change| change.record).collect();
+    let mut deck = Deck::default();
+    let rows = diff.changes.iter().zip(captions(&records)).map(|(change, caption)| {
+        let cards = change.sides.map(|side| side.map(|record| deck.add(record)));
+        DiffRow { caption, change, cards }
+    });
+    let rows = rows.collect();
+    let backdrop = backdrop(
+        diff.pairs.iter().map(|(old, new)| [old.get(), new.get()]),
+        diff.changes.iter().filter_map(|change| Some([change.old?.get(), change.new?.get()])),
+    );
+    let sources = ["Old", "New"].iter().zip(sides).map(|(side, (file, cpu))| format!("{side}: {file}, on {cpu}"));
+    let page =
+        Page { title: "Changes between two runs", sources: sources.collect(), totals: totals(diff), script: SCRIPT };
+    page.write(out, DiffData { rows, backdrop, deck })
+}

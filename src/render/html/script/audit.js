@@ -1,0 +1,136 @@
+// The page of `audit`.
+
+const FINDING_TERMS = {
+  "model too low": "The core takes more than the model says.",
+  "model too high": "The core takes less than the model says.",
+  "wrong ports": "The model gives the opcode other ports than the core does.",
+  placeholder: "The model has the placeholder latency 100.",
+  gap: "The core's figure less the model's.",
+  loop: "Both figures are the whole loop's, on the core and in llvm-mca, since the opcode's own cannot be timed apart.",
+  class:
+    "The opcode's scheduling class. Findings on one aspect of one class make a group, and the first group matters most.",
+  aspect: "What the model is wrong about: latency, throughput, micro-ops or ports.",
+  uses: "How often the form stands in the program that was given to --weigh.",
+};
+
+/** How many of the opcodes that the model is right on a heading names. */
+const NAMED_OPCODES = 3;
+
+function groupHeading(members) {
+  const [{ finding }] = members;
+  const { agreeing } = finding;
+  const more = agreeing.length > NAMED_OPCODES ? ` and ${agreeing.length - NAMED_OPCODES} more` : "";
+  const right =
+    agreeing.length > 0 &&
+    element(
+      "span",
+      { title: agreeing.join(", ") },
+      `the model is right on ${agreeing.slice(0, NAMED_OPCODES).join(", ")}${more}`,
+    );
+  const name = finding.verdict === "placeholder" ? "Placeholders" : (finding.class ?? finding.llvm);
+  const copier = button(
+    "Copy the group",
+    () => copy(members.map(findingText).join("\n"), counted(members.length, "finding")),
+    { class: "link" },
+  );
+  return [
+    element("b", { title: name }, `${finding.group}. ${name}`),
+    span("soft", separated([aspectName(finding), counted(members.length, "finding"), right], " · ")),
+    copier,
+  ];
+}
+
+function findingColumns(rows) {
+  const column = (title, style, width, cell, order) => {
+    return {
+      key: title,
+      title,
+      style,
+      width,
+      cell: (row) => cell(row.finding),
+      order: (row) => (order ?? cell)(row.finding),
+    };
+  };
+  const side = (title, place) => {
+    const cell = (finding) => [
+      comparedFigures(finding).isWhole && [mark("loop"), " "],
+      element("b", { class: finding.ports_measured && "usage" }, printedFigures(finding)[place]),
+    ];
+    return column(title, "number", 85, cell, (finding) => comparedFigures(finding)[title]);
+  };
+  const columns = [
+    column(
+      "opcode",
+      "name",
+      150,
+      (finding) => element("b", {}, finding.llvm),
+      (finding) => finding.llvm,
+    ),
+    { ...FORM_COLUMN, style: "form bare", width: 190 },
+    column("aspect", "note bare", 110, (finding) => separated([aspectName(finding), finding.path], " ").join("")),
+    side("measured", 0),
+    side("model", 1),
+    column("gap", "number", 65, printedGap, (finding) => finding.gap),
+    rows.some((row) => isPresent(row.finding.occurrences)) &&
+      column("uses", "number", 50, (finding) => finding.occurrences),
+    column(
+      "verdict",
+      "verdict bare",
+      110,
+      (finding) => mark(finding.verdict),
+      (finding) => finding.verdict,
+    ),
+  ];
+  return columns.filter(isPresent);
+}
+
+function auditFooter() {
+  const fold = (title, pairs) =>
+    pairs.length > 0 && element("details", { class: "fold" }, element("summary", {}, title), facts(pairs));
+  return [
+    fold("Why some figures were not judged", data.unjudged),
+    fold("The model's name for each port", data.port_map),
+  ];
+}
+
+function auditView(rows) {
+  for (const row of rows) {
+    const { finding } = row;
+    const { measured, model } = comparedFigures(finding);
+    row.kind = finding.verdict;
+    row.key = `${formKey(row)}-${finding.aspect}`;
+    row.point = isInCycles(finding) && finding.verdict !== "placeholder" ? [model, measured] : null;
+    indexRow(row, [finding.llvm, finding.class], [aspectName(finding), finding.path]);
+  }
+  const [groups, columns] = [groupBy(rows, (row) => row.finding.group), findingColumns(rows)];
+  const startsRun = (row, previous) => !address.get("sort") && row.finding.group !== previous?.finding.group;
+  return {
+    name: "findings",
+    noun: "finding",
+    nothing: "The model agrees with every figure that was compared.",
+    hint: "Search: an opcode, a scheduling class, a mnemonic or an instruction",
+    rows,
+    filters: [
+      facet("aspect", "Aspect", rows, (row) => [aspectName(row.finding)]),
+      facet("verdict", "Verdict", rows, (row) => [row.kind]),
+      facet("evidence", "Evidence", rows, (row) => [row.finding.evidence]),
+      ...formFilters(rows),
+      range("gap", "size of gap", (row) => [Math.abs(row.finding.gap)]),
+    ],
+    columns: () => columns,
+    heading: (row, previous) => startsRun(row, previous) && groupHeading(groups.get(row.finding.group)),
+    details: findingDetails,
+    rowText: findingText,
+    chart: scatter({
+      rows,
+      titles: ["model", "measured"],
+      kinds: ["model_too_low", "model_too_high"],
+      backdropName: "no finding",
+      nameOf: (row) => row.finding.llvm,
+    }),
+    footer: auditFooter(),
+  };
+}
+
+explain({ Findings: FINDING_TERMS });
+start([auditView(data.rows)]);

@@ -1,0 +1,52 @@
+// A record in full, as an open row shows it: each figure with the loop that it came from.
+
+const pathName = ({ path }) => path?.join("→");
+
+function loopIn(found) {
+  if (!found.loop) return null;
+  const [[asm, start], [cycles, min, max], samples] = found.loop;
+  return { asm: data.texts[asm], start: data.texts[start], cycles, min, max, samples };
+}
+
+function codeBlock(asm, start) {
+  const copier = button("Copy", () => copy(asm, "the loop"), { class: "copy", "aria-label": "Copy the loop" });
+  const values =
+    start &&
+    element("details", { class: "start" }, element("summary", {}, "starting values"), element("pre", {}, start));
+  return [element("div", { class: "code" }, copier, element("pre", {}, asm)), values];
+}
+
+/** How the loop's time became the figure. */
+function working(loop, { partner_cycles: partners, strategy }) {
+  const samples = loop.samples > 0 && `${counted(loop.samples, "sample")}, ${fixed(loop.min)} to ${fixed(loop.max)}`;
+  const time = `loop ${fixed(loop.cycles)}${partners ? ` − ${fixed(partners)} for partners` : ""}`;
+  return element("p", { class: "soft" }, separated([strategy && term(strategy), time, samples], " · "));
+}
+
+function figureBox(card, found) {
+  const notes = [found.case, found.effect, found.quality !== "quiet" && found.quality]
+    .filter(isPresent)
+    .map((word) => term(word));
+  const title = element(
+    "h4",
+    {},
+    span("path", pathName(found) ?? card.mode),
+    span("notes", separated(notes, ", ")),
+    figure(found.cycles, found.kind),
+  );
+  const loop = loopIn(found);
+  return element("div", { class: "box" }, title, loop && [codeBlock(loop.asm, loop.start), working(loop, found)]);
+}
+
+/** Why the record has no figure, and its warnings. */
+function remarks(card) {
+  const reason = card.reason && element("p", { class: "remark" }, term(card.status), `: ${card.reason}`);
+  return [reason, card.warnings?.map((warning) => element("p", { class: "remark warning" }, warning))];
+}
+
+const figureBoxes = (card, figures = card.figures) => figures.map((found) => figureBox(card, found));
+const boxes = (...children) => element("div", { class: "boxes" }, children);
+const section = (title, ...children) => element("section", {}, title && element("h3", {}, title), children);
+
+const identity = (row, ...more) =>
+  element("p", { class: "identity" }, separated([row.id, row.isa.join(" "), ...more], " · "));

@@ -1,0 +1,58 @@
+// The CPUs of a report, and which of them are in view.
+
+const cpus = data.cpus.map((cpu, place) => {
+  const plain = (other) => other.name.replace(/\((R|TM)\)| (CPU|Processor)\b| \d+-Core/g, "");
+  const hasTwin = data.cpus.some((other) => other !== cpu && plain(other) === plain(cpu));
+  const details = [hasTwin && `family ${cpu.family}, model ${cpu.model}`, cpu.core_type && `${cpu.core_type} cores`];
+  return { ...cpu, place, title: separated([plain(cpu), ...details], ", ").join("") };
+});
+
+/** The CPU filter keeps this as the address has it. */
+let shownCpus = cpus;
+
+/** Gives a row its records by CPU and mode. */
+function deal(row) {
+  row.key = formKey(row);
+  row.records = row.cards.map(
+    (numbers) => new Map(numbers.map((number) => [data.cards[number].mode, data.cards[number]])),
+  );
+}
+
+const cardOf = (row, cpu, mode) => row.records[cpu.place].get(mode);
+const cardsOn = (row, cpu) => [...row.records[cpu.place].values()];
+const shownCards = (row, mode) => shownCpus.map((cpu) => cardOf(row, cpu, mode)).filter(isPresent);
+
+/** Chooses the groups of columns, and leaves out the rows that then have no record. */
+function cpuFilter() {
+  const choices = cpus.map((cpu) => ({ value: String(cpu.place), label: cpu.title }));
+  const test = () => (address.get("cpu") ? (row) => shownCpus.some((cpu) => cardsOn(row, cpu).length > 0) : null);
+  const chooser = menu("cpu", "CPU", choices);
+  const sync = () => {
+    const chosen = cpus.filter((cpu) => address.list("cpu").includes(String(cpu.place)));
+    shownCpus = chosen.length > 0 ? chosen : cpus;
+    chooser.sync();
+  };
+  return { ...chooser, sync, test };
+}
+
+const qualityFilter = (rows) =>
+  facet("quality", "Quality", rows, (row) => {
+    const cards = shownCpus.flatMap((cpu) => cardsOn(row, cpu));
+    const doubts = cards.map((card) => card.quality ?? card.status).filter((word) => word !== "quiet");
+    return doubts.every((word) => word === "no_path") && cards.some((card) => card.quality)
+      ? ["quiet", ...doubts]
+      : doubts;
+  });
+
+/** The columns that `columnsOf` gives each CPU in view, as groups if the file has several. */
+function cpuGroups(columnsOf) {
+  const grouped = (cpu) =>
+    columnsOf(cpu).map((column) => ({ ...column, key: `${column.key}.${cpu.place}`, group: cpu.title }));
+  return shownCpus.flatMap(cpus.length > 1 ? grouped : columnsOf);
+}
+
+/** What `detailsOf` gives each CPU in view that has a record of the row. */
+function cpuSections(row, detailsOf) {
+  const measured = shownCpus.filter((cpu) => cardsOn(row, cpu).length > 0);
+  return measured.map((cpu) => section(cpus.length > 1 && cpu.title, detailsOf(cpu)));
+}

@@ -1,0 +1,133 @@
+// The table of snippets, and of what `tune` tried.
+
+const SNIPPET_TERMS = {
+  per: "What the figure is for: one iteration of a loop, or one pass over straight code.",
+  ns: "Nanoseconds for the same, at the frequency of the moment.",
+  IPC: "Instructions a cycle.",
+  "GFLOP/s": "Floating-point operations a nanosecond.",
+  data: "The size of the cache lines that the code touches.",
+  "carried by": "The registers, flags or memory that carry a dependency from pass to pass.",
+  "bound by": "The largest of the bounds, or unexplained if that is far from the figure.",
+  bounds: "Cycles that the code needs at least, for its longest chain, its busiest ports and the core's width.",
+  best: "The values of the parameters that tune found fastest.",
+};
+
+const meter = (share, isMarked) => element("meter", { value: share, class: isMarked && "marked" });
+
+function size(bytes) {
+  const power = Math.min(3, Math.floor(Math.log2(bytes) / 10));
+  return `${Number((bytes / 1024 ** power).toFixed(1))} ${["B", "KiB", "MiB", "GiB"][power]}`;
+}
+
+/** A column's title and style, its value in a pass, and how that is printed. */
+const PASS_COLUMNS = [
+  ["per", "note", (pass) => pass.per, String],
+  ["ns", "number", (pass) => pass.nanoseconds, fixed],
+  ["IPC", "number", (pass) => pass.ipc, fixed],
+  ["GFLOP/s", "number", (pass) => pass.gflops, fixed],
+  ["data", "number", (pass) => pass.footprint || null, size],
+  ["bound by", "note", (pass) => pass.bound_by, spaced],
+  ["carried by", "note", (pass) => pass.carried_by?.join(", "), String],
+  ["best", "note", (_, printed) => printed.best, String],
+];
+
+function snippetColumns(cpu, rows) {
+  const card = (row) => cardOf(row, cpu, "snippet");
+  const column = ([title, style, valueOf, print]) => {
+    const order = (row) => card(row) && valueOf(card(row).pass, card(row).printed);
+    return {
+      key: title.toLowerCase().replace(/\W/g, "-"),
+      title,
+      style,
+      width: 75,
+      order,
+      cell: (row) => isPresent(order(row)) && print(order(row)),
+    };
+  };
+  const columns = [figureColumn("cycles", card), ...PASS_COLUMNS.map(column)];
+  return rows.some(card) ? columns.filter(({ key, order }) => key === "cycles" || rows.map(order).some(isPresent)) : [];
+}
+
+function candidatesBox({ pass, printed }) {
+  const highest = pass.candidates.reduce((most, tried) => Math.max(most, tried.score ?? 0), 0);
+  const line = (tried, [parameters, rank]) => [
+    parameters,
+    isPresent(tried.cycles) ? figure(tried.cycles) : mark(tried.status),
+    tried.score?.toFixed(3),
+    rank,
+    isPresent(tried.score) && meter(tried.score / highest || 0, rank === 1),
+    separated([rank === 1 && mark("best"), qualityMark(tried.quality), tried.reason], " "),
+  ];
+  const tried = grid(
+    ["values", "cycles", "per unit", "rank", "", ""],
+    pass.candidates.map((candidate, place) => line(candidate, printed.candidates[place])),
+  );
+  return element("div", { class: "box" }, element("h4", {}, counted(pass.candidates.length, "candidate")), tried);
+}
+
+function boundsBox({ pass, cycles }) {
+  const rows = [...Object.entries(pass.bounds), ["measured", cycles ?? 0]];
+  const highest = Math.max(...rows.map(([, value]) => value));
+  const line = ([name, value]) => [spaced(name), figure(value), meter(value / highest || 0, name === pass.bound_by)];
+  return element("div", { class: "box" }, element("h4", {}, term("bounds")), grid(["", "cycles", ""], rows.map(line)));
+}
+
+function passFacts({ pass, printed }) {
+  const branch = ({ mnemonic, location, taken }) => [
+    `${mnemonic} at ${location}`,
+    `taken ${Math.round(100 * taken)}% of the time`,
+  ];
+  return facts([
+    ["location", pass.location],
+    ["iterations", pass.iterations],
+    ["set again each pass", pass.reset?.join(", ")],
+    ...(pass.branches ?? []).map(branch),
+    ...Object.entries(pass.events ?? {}),
+    ...printed.dump,
+  ]);
+}
+
+function snippetDetails(card) {
+  const [{ pass }, known] = [card, passFacts(card)];
+  // Code that failed has no figure, but may have a loop.
+  const code =
+    card.figures.length > 0
+      ? figureBoxes(card)
+      : pass.loop && element("div", { class: "box" }, codeBlock(pass.loop.asm.join("\n"), pass.loop.start));
+  const parts = [
+    pass.candidates && candidatesBox(card),
+    code,
+    pass.bounds && boundsBox(card),
+    known && element("div", { class: "box" }, known),
+  ];
+  return [remarks(card), element("div", { class: "boxes roomy" }, parts)];
+}
+
+function snippetsView(rows) {
+  rows.forEach(deal);
+  const codeOf = (row) => cpus.flatMap((cpu) => cardOf(row, cpu, "snippet")?.pass.loop?.asm ?? []);
+  rows.forEach((row) => indexRow(row, [], codeOf(row)));
+  const name = (row) => [element("b", {}, row.id), " ", span("preview", row.form)];
+  const nameColumn = {
+    key: "name",
+    title: "snippet",
+    style: "name snippet",
+    width: 260,
+    cell: name,
+    text: (row) => row.id,
+    order: (row) => row.id,
+  };
+  return {
+    name: "snippets",
+    noun: "snippet",
+    hint: "Search names and code",
+    rows,
+    filters: [
+      cpuFilter(),
+      qualityFilter(rows),
+      range("cycles", "cycles", (row) => shownCards(row, "snippet").map((card) => card.cycles)),
+    ],
+    columns: () => [nameColumn, ...cpuGroups((cpu) => snippetColumns(cpu, rows))],
+    details: (row) => cpuSections(row, (cpu) => snippetDetails(cardOf(row, cpu, "snippet"))),
+  };
+}
