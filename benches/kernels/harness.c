@@ -3,8 +3,9 @@
  *   harness KERNEL OFFSET...
  *
  * It calls a kernel with a short count and a long one, on data that fits the first-level cache. It
- * prints the cycles that the long call takes more, and then how many more times it runs the
- * instruction at each offset. A chain of multiplies, of three cycles each, turns ticks into cycles.
+ * prints the cycles that the long call takes more, the cycles of a NOP, and how many more times
+ * it runs the instruction at each offset. A chain of multiplies, of three cycles each, turns ticks into cycles,
+ * and the rounds that count are those beside which a run of NOPs was fastest.
  */
 
 #define _GNU_SOURCE
@@ -16,7 +17,7 @@
 #include <ucontext.h>
 #include <x86intrin.h>
 
-enum { ROUNDS = 6000, CALLS = 8, MULTIPLIES = 1000, ROOM = 20480, MOST_OFFSETS = 32 };
+enum { ROUNDS = 20000, QUIETEST = 100, CALLS = 3, ROOM = 20480, MOST_OFFSETS = 32 };
 enum data { BYTES, WORDS, FLOATS, DOUBLES, TEXT, LIST };
 typedef void kernel(size_t, void *, void *, void *);
 
@@ -36,6 +37,13 @@ static _Alignas(4096) char memory[3][ROOM + 1024];
 static uintptr_t watched[MOST_OFFSETS];
 static long visits[MOST_OFFSETS];
 
+/* A string or a list is made shorter by starting further in. */
+static void call(const struct row *row, int length) {
+    size_t left_out = row->counts[1] - row->counts[length];
+    char *first = memory[0] + (row->data == TEXT ? left_out : row->data == LIST ? 16 * left_out : 0);
+    row->code(row->counts[length], first, memory[1], memory[2]);
+}
+
 static void prepare(enum data data, size_t n) {
     for (size_t i = 0; i < sizeof memory / 8; i++) {
         if (data == FLOATS) ((float *)memory)[2 * i] = ((float *)memory)[2 * i + 1] = 1;
@@ -53,42 +61,58 @@ static uint64_t now(void) {
     return ticks;
 }
 
+#define TICKS(times, statement) ({ \
+    uint64_t start = now(); \
+    for (int i = 0; i < (times); i++) statement; \
+    (double)(now() - start); \
+})
+
+struct round { double nops, cycles; };
+
+static int by_nops(const void *a, const void *b) {
+    return (((struct round *)a)->nops > ((struct round *)b)->nops) - (((struct round *)a)->nops < ((struct round *)b)->nops);
+}
+
+static int by_cycles(const void *a, const void *b) {
+    return (((struct round *)a)->cycles > ((struct round *)b)->cycles) - (((struct round *)a)->cycles < ((struct round *)b)->cycles);
+}
+
 static double ticks_a_cycle(void) {
-    uint64_t x = 1, start = now(), idle = now() - start;
-    start = now();
-    for (int i = 0; i < MULTIPLIES; i++) __asm__ volatile("imul %0, %0" : "+r"(x));
-    return (double)(now() - start - idle) / (3 * MULTIPLIES);
+    uint64_t x = 1;
+    return (TICKS(100, __asm__ volatile(".rept 10; imul %0, %0; .endr" : "+r"(x))) - TICKS(0, (void)0)) / 3000;
 }
 
-static int ascending(const void *a, const void *b) {
-    return (*(double *)a > *(double *)b) - (*(double *)a < *(double *)b);
+static double nop_ticks(void) {
+    return TICKS(30, __asm__ volatile(".rept 300; nop; .endr"));
 }
 
-/* A low quantile, since another thread on the core only slows a kernel. */
-static double cycles(const struct row *row, size_t n) {
-    static double samples[ROUNDS];
+/* Prints the cycles, and those of a NOP meanwhile. */
+static void time_difference(const struct row *row) {
+    static struct round rounds[ROUNDS];
     size_t kept = 0;
     for (int round = 0; round < ROUNDS; round++) {
-        double before = ticks_a_cycle();
-        uint64_t start = now();
-        for (int call = 0; call < CALLS; call++) {
-            row->code(n, memory[0], memory[1], memory[2]);
-            _mm_lfence();
+        double before = ticks_a_cycle(), nops = nop_ticks(), ticks[2];
+        for (int length = 0; length < 2; length++) {
+            call(row, length);
+            ticks[length] = TICKS(CALLS, (call(row, length), _mm_lfence()));
         }
-        double ticks = now() - start, after = ticks_a_cycle();
-        if (before < 1.02 * after && after < 1.02 * before) samples[kept++] = 2 * ticks / (before + after) / CALLS;
+        double more_nops = nop_ticks(), after = ticks_a_cycle(), cycle = (before + after) / 2;
+        if (before < 1.015 * after && after < 1.015 * before)
+            rounds[kept++] = (struct round){(nops > more_nops ? nops : more_nops) / cycle / 9000, (ticks[1] - ticks[0]) / cycle / CALLS};
     }
-    qsort(samples, kept, sizeof *samples, ascending);
-    return samples[kept / 20];
+    qsort(rounds, kept, sizeof *rounds, by_nops);
+    double nop = rounds[QUIETEST].nops;
+    qsort(rounds, QUIETEST, sizeof *rounds, by_cycles);
+    printf("%f %f", rounds[QUIETEST / 2].cycles, nop);
 }
 
 static void on_step(int signal, siginfo_t *info, void *context) {
     for (int i = 0; i < MOST_OFFSETS; i++) visits[i] += watched[i] == ((ucontext_t *)context)->uc_mcontext.gregs[REG_RIP];
 }
 
-static void count_visits(const struct row *row, size_t n) {
+static void count_visits(const struct row *row, int length) {
     __writeeflags(__readeflags() | 0x100);
-    row->code(n, memory[0], memory[1], memory[2]);
+    call(row, length);
     __writeeflags(__readeflags() & ~0x100);
 }
 
@@ -98,14 +122,12 @@ int main(int argc, char **argv) {
     if (argc < 2 || argc - 2 > MOST_OFFSETS || row == end) return 2;
     for (int i = 2; i < argc; i++) watched[i - 2] = (uintptr_t)row->code + strtoul(argv[i], 0, 0);
     sigaction(SIGTRAP, &(struct sigaction){.sa_sigaction = on_step, .sa_flags = SA_SIGINFO}, 0);
-    double taken[2];
+    prepare(row->data, row->counts[1]);
     for (int length = 0; length < 2; length++) {
         for (int i = 0; i < MOST_OFFSETS; i++) visits[i] = -visits[i];
-        prepare(row->data, row->counts[length]);
-        count_visits(row, row->counts[length]);
-        taken[length] = cycles(row, row->counts[length]);
+        count_visits(row, length);
     }
-    printf("%f", taken[1] - taken[0]);
+    time_difference(row);
     for (int i = 2; i < argc; i++) printf(" %ld", visits[i - 2]);
     puts("");
 }

@@ -16,7 +16,7 @@ const SOURCES: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/benches/kernels");
 const KERNELS: &str = "sum dot maximum fnv1a crc32 djb2 saxpy triad prefix_sum find lower_bound list_sum \
     matrix_vector rust_squares rust_fxhash rust_scale rust_position";
 const TOLERANCE: f64 = 0.1;
-/// The harness has no way to tell a busy core, so it gets several moments.
+/// Of these the one counts in which NOPs ran fastest, since the core may be shared for seconds.
 const HARNESS_RUNS: usize = 3;
 
 fn run(folder: &Path, program: &str, arguments: &[&str]) -> Result<String> {
@@ -68,9 +68,8 @@ fn time_in_harness(folder: &Path, kernel: &str, loops: &[&Found]) -> Result<(f64
         run(folder, "./harness", &arguments)?.split_whitespace().map(|number| Ok(number.parse()?)).collect()
     };
     let mut runs = (0..HARNESS_RUNS).map(once).collect::<Result<Vec<_>>>()?;
-    runs.sort_by(|a, b| a[0].total_cmp(&b[0]));
-    let middle = runs.swap_remove(HARNESS_RUNS / 2);
-    Ok((middle[0], middle[1..].into()))
+    runs.sort_by(|a, b| a[1].total_cmp(&b[1]));
+    Ok((runs[0][0], runs[0][2..].into()))
 }
 
 fn main() -> Result<()> {
