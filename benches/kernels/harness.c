@@ -3,9 +3,9 @@
  *   harness KERNEL OFFSET...
  *
  * It calls a kernel with a short count and a long one, on data that fits the first-level cache. It
- * prints the cycles that the long call takes more, the cycles of a NOP, and how many more times
+ * prints the cycles that the long call takes more, those of the canary, and how many more times
  * it runs the instruction at each offset. A chain of multiplies, of three cycles each, turns ticks into cycles,
- * and the rounds that count are those beside which a run of NOPs was fastest.
+ * and the rounds that count are those beside which a canary was fastest.
  */
 
 #define _GNU_SOURCE
@@ -17,7 +17,7 @@
 #include <ucontext.h>
 #include <x86intrin.h>
 
-enum { ROUNDS = 20000, QUIETEST = 100, CALLS = 3, ROOM = 20480, MOST_OFFSETS = 32 };
+enum { ROUNDS = 10000, QUIETEST = 100, CALLS = 3, ROOM = 20480, MOST_OFFSETS = 32 };
 enum data { BYTES, WORDS, FLOATS, DOUBLES, TEXT, LIST };
 typedef void kernel(size_t, void *, void *, void *);
 
@@ -67,14 +67,13 @@ static uint64_t now(void) {
     (double)(now() - start); \
 })
 
-struct round { double nops, cycles; };
+/* The cycles of the canary, of the short call and of the long one. */
+typedef double timing[3];
+static int column;
 
-static int by_nops(const void *a, const void *b) {
-    return (((struct round *)a)->nops > ((struct round *)b)->nops) - (((struct round *)a)->nops < ((struct round *)b)->nops);
-}
-
-static int by_cycles(const void *a, const void *b) {
-    return (((struct round *)a)->cycles > ((struct round *)b)->cycles) - (((struct round *)a)->cycles < ((struct round *)b)->cycles);
+static int ascending(const void *a, const void *b) {
+    double first = (*(const timing *)a)[column], second = (*(const timing *)b)[column];
+    return (first > second) - (first < second);
 }
 
 static double ticks_a_cycle(void) {
@@ -82,28 +81,36 @@ static double ticks_a_cycle(void) {
     return (TICKS(100, __asm__ volatile(".rept 10; imul %0, %0; .endr" : "+r"(x))) - TICKS(0, (void)0)) / 3000;
 }
 
-static double nop_ticks(void) {
-    return TICKS(30, __asm__ volatile(".rept 300; nop; .endr"));
+/* A thread that shares the core slows NOPs. Even a stalled one halves the reorder buffer, and then
+ * two chains with a gap between them cannot overlap. */
+#define GAP(nops) ".rept 6; sqrtsd %%xmm0, %%xmm0; .endr; .rept " #nops "; nop; .endr;" \
+                  ".rept 6; sqrtsd %%xmm1, %%xmm1; .endr; .rept " #nops "; nop; .endr;"
+static double canary_ticks(void) {
+    __asm__ volatile("xorps %%xmm0, %%xmm0; xorps %%xmm1, %%xmm1" ::: "xmm0", "xmm1");
+    return TICKS(10, __asm__ volatile(".rept 300; nop; .endr")) + TICKS(2, __asm__ volatile(GAP(180) GAP(300) ::: "xmm0", "xmm1"));
 }
 
-/* Prints the cycles, and those of a NOP meanwhile. */
+/* Prints the cycles, and those of the canary meanwhile. Whatever else goes on only slows a call. */
 static void time_difference(const struct row *row) {
-    static struct round rounds[ROUNDS];
+    static timing rounds[ROUNDS];
     size_t kept = 0;
-    for (int round = 0; round < ROUNDS; round++) {
-        double before = ticks_a_cycle(), nops = nop_ticks(), ticks[2];
+    for (int attempt = 0; attempt < ROUNDS; attempt++) {
+        double before = ticks_a_cycle(), earlier = canary_ticks(), *ticks = rounds[kept];
         for (int length = 0; length < 2; length++) {
             call(row, length);
-            ticks[length] = TICKS(CALLS, (call(row, length), _mm_lfence()));
+            ticks[1 + length] = TICKS(CALLS, (call(row, length), _mm_lfence())) / CALLS;
         }
-        double more_nops = nop_ticks(), after = ticks_a_cycle(), cycle = (before + after) / 2;
-        if (before < 1.015 * after && after < 1.015 * before)
-            rounds[kept++] = (struct round){(nops > more_nops ? nops : more_nops) / cycle / 9000, (ticks[1] - ticks[0]) / cycle / CALLS};
+        double later = canary_ticks(), after = ticks_a_cycle();
+        ticks[0] = earlier > later ? earlier : later;
+        for (int i = 0; i < 3; i++) ticks[i] /= (before + after) / 2;
+        kept += before < 1.015 * after && after < 1.015 * before;
     }
-    qsort(rounds, kept, sizeof *rounds, by_nops);
-    double nop = rounds[QUIETEST].nops;
-    qsort(rounds, QUIETEST, sizeof *rounds, by_cycles);
-    printf("%f %f", rounds[QUIETEST / 2].cycles, nop);
+    double low[3];
+    for (column = 0; column < 3; column++) {
+        qsort(rounds, column ? QUIETEST : kept, sizeof *rounds, ascending);
+        low[column] = rounds[column ? QUIETEST / 10 : QUIETEST][column];
+    }
+    printf("%f %f", low[2] - low[1], low[0]);
 }
 
 static void on_step(int signal, siginfo_t *info, void *context) {

@@ -4,7 +4,8 @@
 //! The harness calls it with two counts, and tells how many more iterations of each loop the longer
 //! call makes. Those iterations, at opcycles's figures, must add up to the harness's cycles.
 //!
-//! `cargo bench --bench kernels` needs `cc` and `rustc`. With OPCYCLES set, that program is judged.
+//! `cargo bench --bench kernels` needs `cc` and `rustc`; `-- O2` or `-- O3` chooses one level.
+//! With OPCYCLES set, that program is judged.
 
 use std::path::Path;
 use std::process::Command;
@@ -16,8 +17,9 @@ const SOURCES: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/benches/kernels");
 const KERNELS: &str = "sum dot maximum fnv1a crc32 djb2 saxpy triad prefix_sum find lower_bound list_sum \
     matrix_vector rust_squares rust_fxhash rust_scale rust_position";
 const TOLERANCE: f64 = 0.1;
-/// Of these the one counts in which NOPs ran fastest, since the core may be shared for seconds.
-const HARNESS_RUNS: usize = 3;
+/// The core may be shared for seconds, so the harness is run until its canary is nearly as fast as it has ever been.
+const MOST_HARNESS_RUNS: usize = 12;
+const QUIET_CANARY: f64 = 1.06;
 
 fn run(folder: &Path, program: &str, arguments: &[&str]) -> Result<String> {
     let output = Command::new(program).args(arguments).current_dir(folder).output().context(program.to_owned())?;
@@ -44,6 +46,8 @@ struct Found {
     kernel: String,
     offset: String,
     cycles: Option<f64>,
+    /// Without a rest, where the host throttles it.
+    sustained: Option<f64>,
     is_quiet: bool,
 }
 
@@ -56,54 +60,101 @@ fn measure(folder: &Path, files: &[&str]) -> Result<Vec<Found>> {
     let found = |record: &Value| {
         let (kernel, offset) = record["id"].as_str()?.split_once(':')?.1.split_once('+')?;
         let (cycles, is_quiet) = (record["cycles"].as_f64(), record["quality"] == "quiet");
-        Some(Found { kernel: kernel.into(), offset: offset.into(), cycles, is_quiet })
+        Some(Found {
+            kernel: kernel.into(),
+            offset: offset.into(),
+            cycles,
+            sustained: record["sustained"].as_f64(),
+            is_quiet,
+        })
     };
     records.iter().map(|record| found(record).with_context(|| format!("{} is no loop", record["id"]))).collect()
 }
 
-/// The cycles that the longer call takes more, and the iterations that it makes more of each loop.
-fn time_in_harness(folder: &Path, kernel: &str, loops: &[&Found]) -> Result<(f64, Vec<f64>)> {
+/// What the longer call takes more than the shorter.
+struct Difference {
+    cycles: f64,
+    /// For each loop.
+    iterations: Vec<f64>,
+    is_quiet: bool,
+}
+
+fn time_in_harness(folder: &Path, kernel: &str, loops: &[&Found], best_canary: &mut f64) -> Result<Difference> {
     let arguments = Vec::from_iter([kernel].into_iter().chain(loops.iter().map(|found| found.offset.as_str())));
-    let once = |_| -> Result<Vec<f64>> {
-        run(folder, "./harness", &arguments)?.split_whitespace().map(|number| Ok(number.parse()?)).collect()
-    };
-    let mut runs = (0..HARNESS_RUNS).map(once).collect::<Result<Vec<_>>>()?;
-    runs.sort_by(|a, b| a[1].total_cmp(&b[1]));
-    Ok((runs[0][0], runs[0][2..].into()))
+    let mut runs: Vec<Vec<f64>> = Vec::new();
+    while runs.len() < 2 || runs.len() < MOST_HARNESS_RUNS && runs[0][1] > QUIET_CANARY * *best_canary {
+        let printed = run(folder, "./harness", &arguments)?;
+        runs.push(printed.split_whitespace().map(str::parse).collect::<Result<_, _>>()?);
+        runs.sort_by(|a, b| a[1].total_cmp(&b[1]));
+        *best_canary = best_canary.min(runs[0][1]);
+    }
+    Ok(Difference {
+        cycles: runs[0][0],
+        iterations: runs[0][2..].into(),
+        is_quiet: runs[0][1] <= QUIET_CANARY * *best_canary,
+    })
+}
+
+#[derive(Default)]
+struct Score {
+    loops: usize,
+    measured: usize,
+    compared: usize,
+    close: usize,
+    /// Not close, where opcycles says that the host throttles the loop, as it does the harness's.
+    throttled: usize,
+    /// Not close, where one of the two says that its figure is not quiet.
+    doubtful: usize,
+}
+
+impl Score {
+    /// Gives the cycles of an iteration, with a mark if they are throttled or not quiet.
+    fn compare(&mut self, loops: &[&Found], harness: &Difference) -> String {
+        let used = || loops.iter().zip(&harness.iterations).filter(|(_, count)| **count != 0.0);
+        let cycles: f64 = used().map(|(found, count)| found.cycles.unwrap_or(f64::NAN) * count).sum();
+        let is_throttled = used().any(|(found, _)| found.sustained.is_some());
+        let is_quiet = used().all(|(found, _)| found.is_quiet);
+        self.compared += 1;
+        if (cycles / harness.cycles - 1.0).abs() <= TOLERANCE {
+            self.close += 1;
+        } else if is_throttled {
+            self.throttled += 1;
+        } else if !(is_quiet && harness.is_quiet) {
+            self.doubtful += 1;
+        }
+        let mark = if is_throttled { 't' } else { doubt(is_quiet) };
+        format!("{:>7.2}{mark}", cycles / harness.iterations.iter().sum::<f64>())
+    }
+}
+
+fn doubt(is_quiet: bool) -> char {
+    if is_quiet { ' ' } else { '?' }
 }
 
 fn main() -> Result<()> {
-    let (mut loops, mut measured, mut ratios) = (0, 0, Vec::new());
-    println!("{:<18} {:>8} {:>8} {:>8} {:>8}   cycles an iteration", "kernel", "harness", ".s", ".o", "program");
-    for level in ["2", "3"] {
+    let (mut score, mut best_canary) = (Score::default(), f64::MAX);
+    let levels = Vec::from_iter(std::env::args().filter_map(|argument| Some(argument.strip_prefix('O')?.to_owned())));
+    println!("{:<18} {:>7}  {:>7}  {:>7}  {:>7}   cycles an iteration", "kernel", "harness", ".s", ".o", "program");
+    for level in ["2", "3"].into_iter().filter(|level| levels.is_empty() || levels.iter().any(|asked| asked == level)) {
         let folder = tempfile::tempdir()?;
         build(folder.path(), level)?;
         let inputs: [&[&str]; 3] = [&["kernels.s", "rust_kernels.s"], &["kernels.o", "rust_kernels.o"], &["harness"]];
         let all = inputs.map(|files| measure(folder.path(), files)).into_iter().collect::<Result<Vec<_>>>()?;
-        loops += all.iter().flatten().count();
-        measured += all.iter().flatten().filter(|found| found.cycles.is_some()).count();
+        score.loops += all.iter().flatten().count();
+        score.measured += all.iter().flatten().filter(|found| found.cycles.is_some()).count();
         for kernel in KERNELS.split_whitespace() {
             let own = Vec::from_iter(
                 all.iter().map(|found| Vec::from_iter(found.iter().filter(|found| found.kernel == kernel))),
             );
-            let (cycles, counts) = time_in_harness(folder.path(), kernel, &own[2])?;
-            let iterations: f64 = counts.iter().sum();
-            print!("{:<18} {:>8.2}", format!("{kernel} -O{level}"), cycles / iterations);
-            for loops in &own {
-                let used = || loops.iter().zip(&counts).filter(|(_, count)| **count != 0.0);
-                let ours: f64 = used().map(|(found, count)| found.cycles.unwrap_or(f64::NAN) * count).sum();
-                print!(
-                    " {:>7.2}{}",
-                    ours / iterations,
-                    if used().all(|(found, _)| found.is_quiet) { ' ' } else { '?' }
-                );
-                ratios.push(ours / cycles);
-            }
-            println!();
+            let harness = time_in_harness(folder.path(), kernel, &own[2], &mut best_canary)?;
+            let figures = Vec::from_iter(own.iter().map(|loops| score.compare(loops, &harness))).join(" ");
+            let each = harness.cycles / harness.iterations.iter().sum::<f64>();
+            println!("{:<18} {each:>7.2}{} {figures}", format!("{kernel} -O{level}"), doubt(harness.is_quiet));
         }
     }
-    let close = ratios.iter().filter(|ratio| (*ratio - 1.0).abs() <= TOLERANCE).count();
-    println!("{measured} of {loops} loops are measured; ? marks a figure that is not quiet");
-    println!("{close} of {} figures are within {:.0}% of the harness", ratios.len(), 100.0 * TOLERANCE);
+    let Score { loops, measured, compared, close, throttled, doubtful } = score;
+    println!("{measured} of {loops} loops are measured");
+    println!("{close} of {compared} figures are within {:.0}% of the harness", 100.0 * TOLERANCE);
+    println!("of the others, the host throttles {throttled} (t), and {doubtful} are not quiet on one side (?)");
     Ok(())
 }

@@ -100,7 +100,7 @@ fn dump(loaded: &mut Loaded, views: &[View], pass: &mut Pass, warnings: &mut Vec
 
 /// The cycles and all else that takes a clock or a counter.
 fn time(timer: &mut Timer, staged: &Staged, extras: &Extras, pass: &mut Pass) -> Result<Timing, Failure> {
-    let mut loaded = timer.meter.load(&staged.program)?.against(staged.shorter.as_ref(), staged.passes);
+    let mut loaded = timer.meter.load(&staged.program)?.making(staged.passes, staged.stints.as_ref());
     let timing = timer.recalled(Method::Unthrottled, &staged.program, |_| loaded.time())?;
     timer.doubt(Method::Unthrottled, &staged.program, false);
     if let Throttle::Sustained(cycles) = timing.throttle {
@@ -155,7 +155,7 @@ pub fn measure(timer: &mut Timer, snippet: &Snippet, extras: &Extras, mut record
             .and_then(|(flops, time)| rate(flops, time)),
         carried_by: snippet.carriers(),
         footprint: staged.footprint,
-        iterations: staged.shorter.as_ref().map(|_| staged.span),
+        iterations: staged.stints.as_ref().map(|_| staged.passes),
         branches: snippet.branches(),
         reset: snippet.resets(),
         code: Some(listing(snippet, staged, timing)),

@@ -22,12 +22,8 @@ use super::meter::Meter;
 use super::sampler::{Contrast, Sampler, Subject, Throttle, Timing};
 use crate::jit::{self, Bay, Frame, Pace};
 use crate::record::{Aggregate, Quality};
-use crate::x86::Program;
+use crate::x86::{Program, Stint, burst_lengths};
 
-/// The instructions of the short burst. Three times as many are still within the budget.
-const SHORT_BURST: usize = 60;
-/// A longer body is no burst even once.
-const LONGEST_BODY: usize = 128;
 /// Code that takes more cycles than this for each instruction draws too little to be throttled.
 const SPARSE: f64 = 2.0;
 /// A burst is clearly faster by this share, and a cycle.
@@ -36,20 +32,17 @@ const CLEARLY: f64 = 0.04;
 const SHORTER_SAMPLE: f64 = 5.0;
 const NOISIER_SAMPLE: f64 = 4.0;
 
-/// The copies of a body in three ever longer bursts, if it is worth trying any.
-fn lengths(program: &Program, steady: Timing) -> Option<[usize; 3]> {
-    let body = program.body.instructions();
-    let is_straight = body.iter().all(|instruction| instruction.flow_control() == FlowControl::Next);
-    let is_dense = steady.cycles < SPARSE * body.len() as f64;
-    let short = (SHORT_BURST + body.len() / 2).checked_div(body.len())?.min(jit::copies_in_range(program) / 5).max(1);
-    let step = if body.len() * short > SHORT_BURST * 3 / 2 { short } else { 2 * short };
-    let fits = body.len() <= LONGEST_BODY && short + 2 * step <= jit::copies_in_range(program);
-    (is_straight && is_dense && fits).then_some([short, short + step, short + 2 * step])
+/// So many copies of a program's body, which make so many passes.
+#[derive(Clone, Copy)]
+struct Burst<'a> {
+    program: &'a Program,
+    copies: usize,
+    passes: usize,
 }
 
 impl Meter<'_> {
-    fn install_burst(&mut self, program: &Program, bay: Bay, copies: usize) -> Result<(), Failure> {
-        self.install(program, Frame { pace: Pace::Bursts, ..self.frame(bay, copies) })
+    fn install_burst(&mut self, burst: Burst, bay: Bay) -> Result<(), Failure> {
+        self.install(burst.program, Frame { pace: Pace::Bursts, ..self.frame(bay, burst.copies) })
     }
 
     fn time_bursts(&mut self, subject: Subject, expected: f64) -> Result<Timing, Failure> {
@@ -65,21 +58,43 @@ impl Meter<'_> {
 
     /// The steady timing, or that of bursts if the steady loop was throttled.
     pub(super) fn unthrottled(&mut self, program: &Program, steady: Timing) -> Result<Timing, Failure> {
+        let body = program.body.instructions();
+        let is_straight = body.iter().all(|instruction| instruction.flow_control() == FlowControl::Next);
+        match burst_lengths(body.len(), jit::copies_in_range(program)).filter(|_| is_straight) {
+            Some(lengths) => {
+                self.in_bursts(lengths.map(|copies| Burst { program, copies, passes: copies }), body.len(), steady)
+            }
+            None => Ok(steady),
+        }
+    }
+
+    /// The same for a loop with its own closing branch, whose iterations have so many instructions.
+    pub(super) fn unthrottled_loop(
+        &mut self,
+        stints: &[Stint; 3],
+        instructions: usize,
+        steady: Timing,
+    ) -> Result<Timing, Failure> {
+        let bursts =
+            stints.each_ref().map(|stint| Burst { program: &stint.program, copies: 1, passes: stint.iterations });
+        self.in_bursts(bursts, instructions, steady)
+    }
+
+    fn in_bursts(&mut self, bursts: [Burst; 3], instructions: usize, steady: Timing) -> Result<Timing, Failure> {
+        let ([short, long, longest], program) = (bursts, bursts[0].program);
         let is_placed = program.sandbox.as_ref().is_some_and(|sandbox| sandbox.address.is_some());
-        let Some([short, long, longest]) =
-            lengths(program, steady).filter(|_| steady.quality != Quality::Busy && !is_placed)
-        else {
+        if is_placed || steady.quality == Quality::Busy || steady.cycles >= SPARSE * instructions as f64 {
             return Ok(steady);
-        };
-        let (passes, operand_bytes) = (long - short, program.widest_operand());
+        }
+        let (passes, operand_bytes) = (long.passes - short.passes, program.widest_operand());
         let between =
             |short, long| Subject { contrast: Contrast::Loops { short, long }, passes, trips: 1, operand_bytes };
         let margin = CLEARLY * steady.median + 1.0 / passes as f64;
         let is_faster = |burst: Timing| burst.cycles < steady.median - margin;
         let busy = Timing { quality: Quality::Busy, ..steady };
 
-        self.install_burst(program, Bay::Twin, short)?;
-        self.install_burst(program, Bay::Subject, long)?;
+        self.install_burst(short, Bay::Twin)?;
+        self.install_burst(long, Bay::Subject)?;
         let burst = self.time_bursts(between(Bay::Twin, Bay::Subject), steady.median)?;
         let agrees = |other: Timing| (other.median - burst.cycles).abs() <= margin;
         if burst.quality == Quality::Busy {
@@ -89,7 +104,7 @@ impl Meter<'_> {
             let is_explained = steady.quality == Quality::Unstable && burst.quality == Quality::Quiet && agrees(steady);
             return Ok(if is_explained { burst } else { steady });
         }
-        self.install_burst(program, Bay::Twin, longest)?;
+        self.install_burst(longest, Bay::Twin)?;
         let longer = self.time_bursts(between(Bay::Subject, Bay::Twin), steady.median)?;
         let throttle = Throttle::Sustained(steady.median);
         Ok(match longer.quality {

@@ -11,16 +11,27 @@ use super::sampler::{Subject, Timing};
 use super::stats::Sorted;
 use super::yardsticks::Yardstick;
 use crate::jit::{self, Bay, Frame, Pace, Stamps};
+use crate::record::Quality;
 use crate::sys::counter::Event;
 use crate::sys::step::Step;
-use crate::x86::Program;
+use crate::x86::{Program, Stints};
+
+/// The cycles that a mispredicted branch can cost.
+const MISPREDICTION: std::ops::Range<f64> = 4.0..45.0;
+const CLEARLY_MORE: f64 = 1.02;
+
+fn shared_among(timing: Timing, passes: usize) -> Timing {
+    let [cycles, min, median, max] =
+        [timing.cycles, timing.min, timing.median, timing.max].map(|cycles| cycles / passes as f64);
+    Timing { cycles, min, median, max, ..timing }
+}
 
 pub struct Loaded<'a> {
     meter: Meter<'a>,
     program: &'a Program,
-    /// The same loop for fewer iterations, if the figure is their difference.
-    shorter: Option<&'a Program>,
-    /// The passes in one body, beyond those of the shorter one.
+    /// None unless the program is a loop with its own closing branch.
+    stints: Option<&'a Stints>,
+    /// The passes or iterations that one body makes.
     passes: usize,
     /// The steady loop, once it has been timed.
     subject: Option<Subject>,
@@ -32,14 +43,18 @@ impl<'a> Meter<'a> {
         'a: 'p,
     {
         let meter: &Meter<'p> = self;
-        Ok(Loaded { meter: meter.for_guest(program), program, shorter: None, passes: 1, subject: None })
+        Ok(Loaded { meter: meter.for_guest(program), program, stints: None, passes: 1, subject: None })
     }
 }
 
 impl<'a> Loaded<'a> {
-    /// Says that a body makes `passes` passes, or so many more than that of `shorter`.
-    pub fn against(self, shorter: Option<&'a Program>, passes: u64) -> Self {
-        Self { shorter, passes: passes as usize, ..self }
+    pub fn making(self, passes: u64, stints: Option<&'a Stints>) -> Self {
+        Self { stints, passes: passes as usize, ..self }
+    }
+
+    /// The passes in a body that count towards the figure.
+    fn counted_passes(&self) -> usize {
+        self.passes - self.stints.map_or(0, |stints| stints.shorter.iterations)
     }
 
     pub fn run(&mut self, copies: usize, trips: u64) -> Result<(), Failure> {
@@ -67,21 +82,36 @@ impl<'a> Loaded<'a> {
     }
 
     fn time_steadily(&mut self) -> Result<(Timing, Subject), Failure> {
-        let (timing, subject) = match self.shorter {
-            Some(shorter) => self.meter.time_difference(shorter, self.program)?,
+        let (timing, subject) = match self.stints {
+            Some(stints) => self.meter.time_difference(&stints.shorter.program, self.program)?,
             None => self.meter.time_steadily(self.program)?,
         };
         self.subject = Some(subject);
-        Ok((timing, subject))
+        Ok((shared_among(timing, self.counted_passes()), subject))
+    }
+
+    /// A core predicts the exit of a short loop and not that of a long one. Where the change falls
+    /// between two lengths, their difference holds one misprediction, and that of two shorter ones does not.
+    fn without_exit(&mut self, stints: &Stints, upper: Timing) -> Result<Timing, Failure> {
+        let Some(shortest) = stints.shortest.as_ref().filter(|_| upper.quality != Quality::Busy) else {
+            return Ok(upper);
+        };
+        let (lower, _) = self.meter.time_difference(&shortest.program, &stints.shorter.program)?;
+        let lower = shared_among(lower, stints.shorter.iterations - shortest.iterations);
+        let excess = (upper.median - lower.median) * self.counted_passes() as f64;
+        let holds_exit = MISPREDICTION.contains(&excess) && upper.median > CLEARLY_MORE * lower.median;
+        Ok(if holds_exit || lower.quality == Quality::Busy { lower } else { upper })
     }
 
     /// At the core's own rate, even if the host throttles it.
     pub fn time(&mut self) -> Result<Timing, Failure> {
         let (steady, _) = self.time_steadily()?;
-        let timing = if self.shorter.is_some() { steady } else { self.meter.unthrottled(self.program, steady)? };
-        let each = |cycles: f64| cycles / self.passes as f64;
-        let Timing { cycles, min, median, max, .. } = timing;
-        Ok(Timing { cycles: each(cycles), min: each(min), median: each(median), max: each(max), ..timing })
+        let Some(stints) = self.stints else { return self.meter.unthrottled(self.program, steady) };
+        let steady = self.without_exit(stints, steady)?;
+        stints
+            .bursts
+            .as_ref()
+            .map_or(Ok(steady), |bursts| self.meter.unthrottled_loop(bursts, stints.instructions, steady))
     }
 
     fn per_pass(&mut self, gauge: Gauge, span: Span, rounds: usize) -> Result<f64, Failure> {
@@ -93,13 +123,16 @@ impl<'a> Loaded<'a> {
     /// How often an event happens in one pass.
     pub fn count(&mut self, event: Event) -> Result<f64, Failure> {
         let subject = self.subject.map_or_else(|| self.time_steadily().map(|(_, sized)| sized), Ok)?;
-        for (bay, program) in
-            self.shorter.map(|shorter| (Bay::Twin, shorter)).into_iter().chain([(Bay::Subject, self.program)])
+        for (bay, program) in self
+            .stints
+            .map(|stints| (Bay::Twin, &stints.shorter.program))
+            .into_iter()
+            .chain([(Bay::Subject, self.program)])
         {
             self.meter.install(program, Frame { stamps: Stamps::Counter, ..self.meter.frame(bay, subject.passes) })?;
         }
         Ok(self.per_pass(Gauge::Event(event), subject.span(), if subject.trips == 1 { 3 } else { 31 })?
-            / self.passes as f64)
+            / self.counted_passes() as f64)
     }
 
     /// The length of a cycle at the present frequency.

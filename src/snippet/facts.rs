@@ -157,7 +157,7 @@ impl Snippet {
     /// What the rehearsal had to do, or could not.
     fn harness_notes(&self, staged: &Staged) -> Vec<Warning> {
         use WarningKind::{Harness, Request};
-        let (is_unrolled, asked) = (self.is_loop() && staged.shorter.is_none(), self.material.working_set);
+        let (is_unrolled, asked) = (self.is_loop() && staged.stints.is_none(), self.material.working_set);
         let notes = [
             (
                 is_unrolled,

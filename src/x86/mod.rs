@@ -10,6 +10,7 @@ mod models;
 mod operand;
 mod program;
 mod register;
+mod stint;
 mod value;
 
 pub use code::{decode, encode, fields, print, widest_operand};
@@ -21,4 +22,5 @@ pub use models::CpuModel;
 pub use operand::Operand;
 pub use program::{Block, Code, Fill, Link, Program, Sandbox, Section, Start, Stride};
 pub use register::{Class, File, register_name, register_named};
+pub use stint::{Stint, Stints, burst_lengths};
 pub use value::{Element, Value};

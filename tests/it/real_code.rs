@@ -40,6 +40,14 @@ fn a_loop_is_timed_for_one_iteration_whatever_it_counts_with() {
 }
 
 #[test]
+fn the_exit_is_left_out_at_any_length() {
+    // The exit of the shorter of the two lengths that are timed is predicted, and that of the longer may not be.
+    let codes =
+        [48, 100, 200, 400].map(|count| format!("1: add rax, rbx; add rax, rbx; inc ecx; cmp ecx, {count}; jb 1b"));
+    inline(&codes.each_ref().map(String::as_str), &[]).iter().for_each(|record| assert_cycles(record, 1.7..2.3));
+}
+
+#[test]
 fn a_list_gets_nodes_and_a_count_in_memory_is_set_again() {
     let codes = [
         "1: add rax, [rdi]; mov rdi, [rdi + 8]; test rdi, rdi; jnz 1b",

@@ -111,9 +111,12 @@ impl Premises {
             }
             _ => roles.fixed(unknown).is_some() && self.given.buffers().next().is_some(),
         };
-        let sources = self.flow.sources([&reference.address]);
-        sources.iter().any(|&unknown| is_given(unknown))
+        let gives_any = self.given.state.registers().next().is_some()
+            || self.given.buffers().next().is_some()
+            || self.given.segments != [None; 2];
+        gives_any
             && !reference.address.unknowns().any(|unknown| roles.is_pointer(unknown))
+            && self.flow.sources([&reference.address]).into_iter().any(is_given)
     }
 
     /// Maps whatever the addresses that can be worked out would miss.

@@ -14,7 +14,7 @@ use crate::snippet::image::Linked;
 use crate::snippet::plan::{Plan, Premises, Seed};
 use crate::snippet::weave::{Weaver, Weaving, Woven};
 use crate::sys::step::Step;
-use crate::x86::{Program, Sandbox, layout, widest_operand};
+use crate::x86::{Program, Sandbox, Stints, layout, widest_operand};
 
 /// How often memory is mapped for one run before the code is given up on.
 const MOST_MENDS: usize = 48;
@@ -97,12 +97,10 @@ pub struct Material {
 #[derive(Clone, Debug, Default)]
 pub struct Staged {
     pub program: Program,
-    /// The same loop for fewer iterations. The figure is then from the difference between the two.
-    pub shorter: Option<Program>,
-    /// The passes or iterations that one body makes, beyond those of the shorter one.
+    /// The passes or iterations that one body makes.
     pub passes: u64,
-    /// How many follow each other before the state is set again.
-    pub span: u64,
+    /// None unless a loop is timed as it is.
+    pub stints: Option<Stints>,
     /// One pass or iteration and nothing else.
     pub once: Program,
     pub course: Course,

@@ -18,16 +18,22 @@ use crate::snippet::annotation::number;
 use crate::snippet::plan::{MOST_ITERATIONS, Plan, Seed};
 use crate::snippet::weave::{Label, Weaver, Weaving, Woven};
 use crate::sys::step::Step;
-use crate::x86::{Class, Fill, Program, layout, writes};
+use crate::x86::{Class, Fill, Program, Stint, Stints, burst_lengths, layout, writes};
 
 /// The first rehearsal is short, since nothing is yet known of how much memory an iteration takes.
 const TRIAL_ITERATIONS: u64 = 12;
 const FEWEST_ITERATIONS: u64 = 6;
 /// A count above this is taken for no count at all.
 const LARGEST_COUNT: u64 = 1 << 28;
+/// A burst has no more branches than this, so that its exit is as well predicted as that of a shorter one.
+const PREDICTED_BRANCHES: u64 = 60;
+/// The exit after so many iterations is either not predicted, or too small a part of them to matter.
+const UNPREDICTED_ITERATIONS: u64 = 400;
+/// The front end fetches about so many instructions ahead while the fence holds, so fewer would seem too fast.
+const QUEUED_INSTRUCTIONS: usize = 64;
 const WATCHED_ITERATIONS: usize = 32;
 const MOST_STEPS: usize = 4000;
-/// The steps of the counter, and a few for luck.
+/// The steps that the counter adds to an iteration, at most.
 const COUNTER_STEPS: usize = 8;
 /// So many iterations are run to see that every trip is alike, in no more trips than this.
 const CHECKED_ITERATIONS: u64 = 1 << 16;
@@ -165,27 +171,55 @@ impl Director<'_> {
         Ok((plan, count, count.min(wanted), course))
     }
 
+    /// The last so many of the loop's `count` iterations, and the course of the first `watched` of those.
+    fn stint(
+        &mut self,
+        plan: &mut Plan,
+        held: &Held,
+        count: u64,
+        iterations: u64,
+        watched: usize,
+    ) -> Result<(Trip, Course), Mishap> {
+        let state = self.state_after(plan, held, count - iterations)?;
+        let course = self.check(plan, &state, iterations, watched)?;
+        Ok((self.trip(&state, false)?, course))
+    }
+
     pub fn stage_loop(&mut self, seed: Seed) -> Result<Staged, Mishap> {
         let (mut plan, count, long, trial) = self.size_loop(seed)?;
-        let short = if trial.footprint(long) > 2 * L1_BYTES { long.div_ceil(SMALL_PART) } else { long / 2 };
         let held = self.loop_state(&plan, &trial);
-        let (early, late) =
-            (self.state_after(&mut plan, &held, count - long)?, self.state_after(&mut plan, &held, count - short)?);
-        let course = self.check(&mut plan, &early, long, WATCHED_ITERATIONS)?;
-        self.check(&mut plan, &late, short, 0)?;
-        let [program, shorter] = [self.trip(&early, false)?, self.trip(&late, false)?].map(|trip| {
+        let (longer, course) = self.stint(&mut plan, &held, count, long, WATCHED_ITERATIONS)?;
+        let footprint = course.footprint(long);
+        let is_in_l1 = footprint <= 2 * L1_BYTES;
+        let short = if is_in_l1 { long / 2 } else { long.div_ceil(SMALL_PART) };
+        let (instructions, branches) = (course.path.len(), course.ways.len().max(1) as u64);
+        let is_steady = course.is_whole && course.instructions == course.passes * instructions;
+        let bursts = burst_lengths(instructions, short.min(PREDICTED_BRANCHES / branches) as usize)
+            .filter(|_| is_in_l1 && is_steady);
+        let shortest = Some(short / 2).filter(|&half| {
+            short < UNPREDICTED_ITERATIONS && half as usize * instructions >= QUEUED_INSTRUCTIONS && half > 0
+        });
+        let lengths =
+            [short].into_iter().chain(shortest).chain(bursts.into_iter().flatten().map(|length| length as u64));
+        let trips = lengths
+            .map(|length| Ok((self.stint(&mut plan, &held, count, length, 0)?.0, length as usize)))
+            .collect::<Result<Vec<_>, Mishap>>()?;
+        // All are made from the last plan, since they share one process and its memory.
+        let program = |trip: &Trip| {
             let mut program = self.program(&plan, &trip.woven);
             trip.adapt(&mut program);
             program
+        };
+        let mut all = trips.iter().map(|(trip, iterations)| Stint { program: program(trip), iterations: *iterations });
+        let (shorter, shortest) = (all.next(), shortest.and_then(|_| all.next()));
+        let stints = shorter.map(|shorter| Stints {
+            shorter,
+            shortest,
+            bursts: Vec::from_iter(all).try_into().ok(),
+            instructions,
         });
-        let footprint = Some(course.footprint(long)).filter(|_| course.is_whole);
-        Ok(Staged {
-            shorter: Some(shorter),
-            passes: long - short,
-            span: long,
-            footprint,
-            ..self.staged(&plan, seed, program, course)
-        })
+        let footprint = course.is_whole.then_some(footprint);
+        Ok(Staged { stints, passes: long, footprint, ..self.staged(&plan, seed, program(&longer), course) })
     }
 
     /// A loop with no way out is run as it is, until it faults or its time is up.

@@ -35,13 +35,13 @@ fn with_some_seed(mut attempt: impl FnMut(Seed) -> Result<Staged, Mishap>) -> Re
 /// A short loop that no count ends may go on for longer from other values.
 fn lengthened(director: &mut Director, first: Staged) -> Staged {
     const LONG_ENOUGH: u64 = 32;
-    if first.span >= LONG_ENOUGH || !first.is_reseeded {
+    if first.passes >= LONG_ENOUGH || !first.is_reseeded {
         return first;
     }
     let others = Seed::IN_ORDER.into_iter().filter_map(|seed| director.stage_loop(seed).ok());
     others
         .filter(|other| !other.has_granted_memory)
-        .fold(first, |best, other| if other.span > best.span { other } else { best })
+        .fold(first, |best, other| if other.passes > best.passes { other } else { best })
 }
 
 pub fn rehearse(material: &Material, stage: &mut dyn Stage) -> Result<Staged, Mishap> {

@@ -231,12 +231,7 @@ impl<'a> Director<'a> {
         self.run(&mut plan, &woven, Cue { copies: 1, trips: 2, ..Cue::default() }, Mending::Image, &adapt)?;
         let (mut program, passes) = (self.program(&plan, &woven), passes / copies * copies);
         adapt(&mut program);
-        Ok(Staged {
-            passes,
-            span: passes,
-            footprint: Some(course.footprint(passes)),
-            ..self.staged(&plan, seed, program, course)
-        })
+        Ok(Staged { passes, footprint: Some(course.footprint(passes)), ..self.staged(&plan, seed, program, course) })
     }
 
     fn stage_short(
@@ -287,9 +282,8 @@ impl<'a> Director<'a> {
                 Ok(_) => {
                     let mut program = self.program(&plan, &body.woven);
                     adapt(&mut program);
-                    let (span, footprint) =
-                        (copies as u64, Some(course.footprint(copies as u64)).filter(|_| course.is_whole));
-                    return Ok(Staged { span, footprint, ..self.staged(&plan, seed, program, course) });
+                    let footprint = course.is_whole.then(|| course.footprint(copies as u64));
+                    return Ok(Staged { footprint, ..self.staged(&plan, seed, program, course) });
                 }
             }
         }
@@ -302,11 +296,7 @@ impl<'a> Director<'a> {
         let is_straight = |instruction: &Instruction| instruction.flow_control() == FlowControl::Next;
         let instructions = &self.material.excerpt.instructions;
         let is_all_seen = course.path.len() == instructions.len() && instructions.iter().all(is_straight);
-        Ok(Staged {
-            span: 1,
-            footprint: is_all_seen.then(|| course.footprint(1)),
-            ..self.staged(plan, seed, program, course)
-        })
+        Ok(Staged { footprint: is_all_seen.then(|| course.footprint(1)), ..self.staged(plan, seed, program, course) })
     }
 
     /// `must_go_on` is for a loop: whether its closing branch must be taken.
