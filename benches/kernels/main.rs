@@ -17,8 +17,9 @@ const SOURCES: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/benches/kernels");
 const KERNELS: &str = "sum dot maximum fnv1a crc32 djb2 saxpy triad prefix_sum find lower_bound list_sum \
     matrix_vector rust_squares rust_fxhash rust_scale rust_position";
 const TOLERANCE: f64 = 0.1;
-/// The core may be shared for seconds, so the harness is run until its canary is nearly as fast as it has ever been.
-const MOST_HARNESS_RUNS: usize = 12;
+/// The core may be shared or throttled for seconds. So the harness is run several times, and the
+/// fastest counts of those whose canary is nearly as fast as it has ever been.
+const HARNESS_RUNS: usize = 8;
 const QUIET_CANARY: f64 = 1.06;
 
 fn run(folder: &Path, program: &str, arguments: &[&str]) -> Result<String> {
@@ -81,18 +82,13 @@ struct Difference {
 
 fn time_in_harness(folder: &Path, kernel: &str, loops: &[&Found], best_canary: &mut f64) -> Result<Difference> {
     let arguments = Vec::from_iter([kernel].into_iter().chain(loops.iter().map(|found| found.offset.as_str())));
-    let mut runs: Vec<Vec<f64>> = Vec::new();
-    while runs.len() < 2 || runs.len() < MOST_HARNESS_RUNS && runs[0][1] > QUIET_CANARY * *best_canary {
-        let printed = run(folder, "./harness", &arguments)?;
-        runs.push(printed.split_whitespace().map(str::parse).collect::<Result<_, _>>()?);
-        runs.sort_by(|a, b| a[1].total_cmp(&b[1]));
-        *best_canary = best_canary.min(runs[0][1]);
-    }
-    Ok(Difference {
-        cycles: runs[0][0],
-        iterations: runs[0][2..].into(),
-        is_quiet: runs[0][1] <= QUIET_CANARY * *best_canary,
-    })
+    let once =
+        |_| Ok(run(folder, "./harness", &arguments)?.split_whitespace().map(str::parse).collect::<Result<_, _>>()?);
+    let mut runs: Vec<Vec<f64>> = (0..HARNESS_RUNS).map(once).collect::<Result<_>>()?;
+    *best_canary = runs.iter().map(|run| run[1]).fold(*best_canary, f64::min);
+    let is_quiet = |run: &[f64]| run[1] <= QUIET_CANARY * *best_canary;
+    runs.sort_by(|a, b| is_quiet(b).cmp(&is_quiet(a)).then(a[0].total_cmp(&b[0])));
+    Ok(Difference { cycles: runs[0][0], iterations: runs[0][2..].into(), is_quiet: is_quiet(&runs[0]) })
 }
 
 #[derive(Default)]

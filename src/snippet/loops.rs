@@ -63,7 +63,9 @@ impl Graph {
                 function.name()
             );
             graph.instructions.insert(address, instruction);
-            if instruction.is_call_near() && never_returns(linked, &instruction) {
+            if (instruction.is_call_near() || instruction.is_call_near_indirect())
+                && never_returns(linked, &instruction)
+            {
                 graph.dead_ends.insert(address);
             }
             pending.extend(graph.successors(&instruction));
@@ -145,10 +147,31 @@ impl Graph {
 
 /// Whether a call is to one of the usual ways of giving up. What follows it is then other code.
 fn never_returns(linked: &Linked, call: &Instruction) -> bool {
-    let target = call.near_branch_target();
+    // A call may go through the global offset table, at once or by way of a stub.
+    let through_table = |branch: &Instruction| {
+        let entry = Some(branch.ip_rel_memory_address()).filter(|_| branch.is_ip_rel_memory_operand())?;
+        Some(u64::from_le_bytes(*linked.bytes(&(entry..entry.checked_add(8)?)).first_chunk()?))
+    };
+    let first = linked.instruction_at(call.near_branch_target());
+    let stub = first.and_then(|first| {
+        if first.mnemonic() == Mnemonic::Endbr64 { linked.instruction_at(first.next_ip()) } else { Some(first) }
+    });
+    let target = through_table(&stub.filter(Instruction::is_jmp_near_indirect).unwrap_or(*call))
+        .unwrap_or(call.near_branch_target());
     let name = linked.outsider_at(target).or(linked.function_at(target).map(|found| found.symbol.as_str()));
     name.is_some_and(|name| {
         ["abort", "exit", "_exit", "__cxa_throw", "_Unwind_Resume"].contains(&name)
-            || ["panicking", "_fail", "__throw_"].iter().any(|part| name.contains(part))
+            || [
+                "panicking",
+                "chk_fail",
+                "assert_fail",
+                "index_fail",
+                "len_fail",
+                "order_fail",
+                "unwrap_failed",
+                "__throw_",
+            ]
+            .iter()
+            .any(|part| name.contains(part))
     })
 }

@@ -120,7 +120,7 @@ float ns::total<float>(std::vector<float> const&):  # @float ns::total<float>(st
 fn a_function_is_found_by_any_of_its_names() {
     let names = |text, function| Vec::from_iter(loops(text, function).into_iter().map(|snippet| snippet.name));
     assert_eq!(names(EXPLORED, "total"), ["s:ns::total<float>+0x2"]);
-    assert_eq!(names(EXPLORED, "*lambda*").len(), 1);
+    assert_eq!(names(EXPLORED, "*lambda*"), ["s:main::{lambda(int)#1}::operator()"]);
     let mangled = "_ZN2ns3sumEPKim: ret\n_ZN4demo4hash17h0123456789abcdefE: ret\n_plain: ret";
     for (typed, name) in [
         ("_ZN2ns3sumEPKim", "s:ns::sum"),

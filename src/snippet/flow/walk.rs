@@ -116,7 +116,12 @@ impl Walker<'_> {
                 ends.push(values);
                 break;
             }
+            let depth = values.depth;
             let mut next = self.next(excerpt, &mut values, &instruction, &visited);
+            // A way that leads through an unknown function is not one that will be timed, so it joins the others last.
+            if values.depth == depth && (instruction.is_call_near() || instruction.is_call_near_indirect()) {
+                pending.splice(0..0, next.drain(..).map(|address| (address, values.clone())));
+            }
             let last = next.pop();
             pending.extend(next.into_iter().map(|address| (address, values.clone())));
             pending.extend(last.map(|address| (address, values)));

@@ -5,6 +5,8 @@ use std::str::FromStr;
 use cpp_demangle::DemangleOptions;
 use globset::{Glob, GlobMatcher};
 
+use crate::snippet::words::pattern;
+
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub enum FunctionKind {
     /// The file says that it is a function.
@@ -27,8 +29,14 @@ pub struct Function {
 
 /// `a::b` for `int a::b(long) const`, as Compiler Explorer writes a label.
 fn without_signature(name: &str) -> &str {
-    let name = name.rfind(')').and_then(|_| name.find('(')).filter(|&open| open > 0).map_or(name, |open| &name[..open]);
-    let template = name.find('<').unwrap_or(name.len());
+    let mut depth = 0;
+    let opens_parameters = |character: char| {
+        depth += i32::from(character == ')') - i32::from(character == '(');
+        character == '(' && depth == 0
+    };
+    let name = name.rfind(opens_parameters).filter(|&open| open > 0).map_or(name, |open| &name[..open]);
+    let name = pattern!("::h[0-9a-f]{16}$").find(name).map_or(name, |hash| &name[..hash.start()]);
+    let template = name.find(['<', '(']).unwrap_or(name.len());
     name[..template].rfind(' ').map_or(name, |space| &name[space + 1..])
 }
 

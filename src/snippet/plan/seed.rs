@@ -32,13 +32,15 @@ pub struct Seed {
     /// For each element.
     pub memory: u8,
     pub vector: u8,
+    /// The bytes by which a moving pointer starts past a cache line, for a loop that runs until it is aligned.
+    pub misalignment: u8,
 }
 
 impl Seed {
-    pub const ONES: Self = Self { general: General::Each(1), memory: 1, vector: 1 };
+    pub const ONES: Self = Self { general: General::Each(1), memory: 1, vector: 1, misalignment: 0 };
 
     /// The first on which the code runs is used.
-    pub const IN_ORDER: [Self; 8] = [
+    pub const IN_ORDER: [Self; 9] = [
         Self::ONES,
         Self { vector: 0, ..Self::ONES },
         Self { general: General::Range, ..Self::ONES },
@@ -46,6 +48,7 @@ impl Seed {
         Self { memory: 0, ..Self::ONES },
         Self { memory: 2, ..Self::ONES },
         Self { general: General::Each(2), vector: 2, ..Self::ONES },
-        Self { general: General::Each(0), memory: 0, vector: 0 },
+        Self { general: General::Each(0), memory: 0, vector: 0, ..Self::ONES },
+        Self { misalignment: 1, ..Self::ONES },
     ];
 }

@@ -135,7 +135,7 @@ impl<'a> Solver<'a> {
         let count = &mut self.streams[usize::from(is_written)];
         let offset = if is_written { 2 * CACHE_LINE * *count } else { PAGE / 4 + 5 * CACHE_LINE * *count };
         *count += 1;
-        (if distance < 0 { offset.wrapping_neg() } else { offset }) % PAGE
+        (if distance < 0 { offset.wrapping_neg() } else { offset }) % PAGE + u64::from(self.seed.misalignment)
     }
 
     fn pointer(&mut self, pointer: Unknown, reference: &Reference) -> i64 {
