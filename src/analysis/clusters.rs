@@ -5,7 +5,7 @@ use std::collections::{BTreeMap, HashMap};
 use serde::Serialize;
 
 use super::tolerance::Tolerance;
-use crate::record::{Cycles, Kind, Mode, Quality, Record};
+use crate::record::{Cycles, Kind, Mode, Ports, Quality, Record};
 
 #[derive(Clone, Debug, Serialize)]
 pub struct Cluster<'a> {
@@ -17,6 +17,9 @@ pub struct Cluster<'a> {
     pub memory: bool,
     pub ids: Vec<&'a str>,
     pub forms: Vec<&'a str>,
+    /// Those of every member, where the file has ports.
+    pub slots: Option<u32>,
+    pub usage: Option<String>,
 }
 
 #[derive(Clone, Copy)]
@@ -25,6 +28,7 @@ struct Member<'a> {
     form: &'a str,
     /// Latency, then throughput.
     figures: [Option<(Cycles, Kind)>; 2],
+    ports: Option<&'a Ports>,
 }
 
 impl Member<'_> {
@@ -57,34 +61,43 @@ fn summarise(mut members: Vec<Member>, memory: bool) -> Cluster {
     };
     let ((latency, latency_kind), (throughput, throughput_kind)) = (median(0), median(1));
     members.sort_by_key(|member| (member.form, member.id));
+    let (slots, usage) = members[0].ports.map_or((None, None), |ports| (ports.slots, ports.printed_usage()));
     let (ids, forms) = members.iter().map(|member| (member.id, member.form)).unzip();
-    Cluster { latency, latency_kind, throughput, throughput_kind, memory, ids, forms }
+    Cluster { latency, latency_kind, throughput, throughput_kind, memory, ids, forms, slots, usage }
 }
 
 /// The largest first. Forms with a figure that is not quiet are left out.
 pub fn clusters(records: &[Record], tolerance: Option<Tolerance>) -> Vec<Cluster<'_>> {
     let mut forms: HashMap<&str, Option<Member>> = HashMap::new();
-    for record in records
-        .iter()
-        .filter(|record| matches!(record.mode(), Mode::Latency | Mode::Throughput) && record.cycles.is_some())
-    {
-        let member =
-            forms.entry(&record.id).or_insert(Some(Member { id: &record.id, form: &record.form, figures: [None; 2] }));
+    for record in records.iter().filter(|record| {
+        matches!(record.mode(), Mode::Latency | Mode::Throughput | Mode::Ports)
+            && record.typed.is_none()
+            && record.cycles.is_some()
+    }) {
+        let member = forms.entry(&record.id).or_insert(Some(Member {
+            id: &record.id,
+            form: &record.form,
+            figures: [None; 2],
+            ports: None,
+        }));
         member.take_if(|_| record.quality.is_some_and(|quality| quality != Quality::Quiet));
         member.iter_mut().for_each(|member| {
-            member.figures[usize::from(record.mode() == Mode::Throughput)] = record.cycles.zip(record.kind)
+            // A ports record's own figure is a throughput.
+            member.figures[usize::from(record.mode() != Mode::Latency)] = record.cycles.zip(record.kind);
+            member.ports = member.ports.or(record.ports());
         });
     }
     let mut alike: BTreeMap<_, Vec<Member>> = BTreeMap::new();
     for member in forms.into_values().flatten() {
+        let ports = member.ports.map(|ports| (ports.slots, ports.printed_usage()));
         alike
-            .entry((member.id.contains(".mem"), member.figures.map(|figure| figure.map(|(_, kind)| kind))))
+            .entry((member.id.contains(".mem"), member.figures.map(|figure| figure.map(|(_, kind)| kind)), ports))
             .or_default()
             .push(member);
     }
     let tolerances = [0.2, 0.03].map(|cycles| tolerance.unwrap_or(Tolerance { cycles, share: 0.05 }));
     let mut clusters = Vec::new();
-    for ((memory, _), members) in alike {
+    for ((memory, ..), members) in alike {
         let runs = split(members, 0, tolerances[0]).into_iter().flat_map(|run| split(run, 1, tolerances[1]));
         clusters.extend(runs.map(|run| summarise(run, memory)));
     }
@@ -96,6 +109,7 @@ pub fn clusters(records: &[Record], tolerance: Option<Tolerance>) -> Vec<Cluster
 mod tests {
     use super::*;
     use crate::record::samples::{latency, path, throughput};
+    use crate::record::{Outcome, PortName, Term};
 
     #[test]
     fn forms_cluster_by_both_figures_and_noise_does_not_bridge_clusters() {
@@ -113,5 +127,20 @@ mod tests {
         let records: Vec<Record> = figures.into_iter().flat_map(both).collect();
         let found: Vec<String> = clusters(&records, None).iter().map(|cluster| cluster.ids.concat()).collect();
         assert_eq!(found, ["abc", "d", "e", "f", "g"]);
+    }
+
+    #[test]
+    fn forms_that_time_alike_on_other_ports_are_apart() {
+        let on = |(id, port): (&str, &str)| {
+            let usage = Some(vec![Term { count: 1.0, ports: vec![PortName(port.into())] }]);
+            Record {
+                outcome: Outcome::Ports(Ports { slots: Some(1), usage, ..Ports::default() }),
+                ..throughput(id, id, 1.0)
+            }
+        };
+        let records = [("a", "v0"), ("b", "v1"), ("c", "v0")].map(on);
+        let found: Vec<_> =
+            clusters(&records, None).into_iter().map(|found| (found.ids.concat(), found.usage.unwrap())).collect();
+        assert_eq!(found, [("ac".into(), "1×v0".into()), ("b".into(), "1×v1".into())]);
     }
 }

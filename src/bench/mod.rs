@@ -18,6 +18,7 @@ mod sweep;
 mod throughput;
 mod timer;
 mod tune;
+mod why;
 
 #[cfg(test)]
 mod ports_tests;

@@ -7,6 +7,7 @@ use anyhow::{Context, Result};
 use super::args::Measuring;
 use super::output::{Output, PLAIN};
 use super::{Exit, run};
+use crate::analysis::Dossiers;
 use crate::bench::{Extras, Job, host_features};
 use crate::query::Resolver;
 use crate::snippet::{self, FunctionName, Request, Setting, Syntax, View};
@@ -84,6 +85,9 @@ pub struct Args {
     /// or not, a glob or an address; can be repeated
     #[arg(long, value_name = "NAME")]
     function: Vec<FunctionName>,
+    /// Say why it takes what it takes: its longest chain, its ports and the core's width
+    #[arg(long)]
+    why: bool,
     #[command(flatten)]
     handling: Handling,
     #[command(flatten)]
@@ -100,6 +104,12 @@ impl Args {
         let snippets = snippet::gather(request, host_features(), &options)?;
         let jobs: Vec<Job> = snippets.iter().map(|snippet| Job::Snippet(snippet, &extras)).collect();
         let bench = self.measuring.open()?;
-        run::finish(&self.output, &self.measuring.watched(|watch| bench.measure(&jobs, watch))?)
+        if !self.why {
+            return run::finish(&self.output, &self.measuring.watched(|watch| bench.measure(&jobs, watch))?);
+        }
+        let (mut records, forms) = self.measuring.watched(|watch| bench.measure_with_forms(&jobs, watch))?;
+        let dossiers = Dossiers::of(&forms);
+        snippets.iter().zip(&mut records).for_each(|(snippet, record)| dossiers.account_for(snippet, record));
+        run::finish(&self.output, &records)
     }
 }

@@ -20,4 +20,4 @@ pub use discover::discover;
 pub use lab::{Filler, Lab, Trial};
 pub use map::PortMap;
 pub use resolve::{Helpers, Question, Resolved, resolve};
-pub use set::PortSet;
+pub use set::{Load, PortSet, bottleneck};

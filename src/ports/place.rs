@@ -172,23 +172,6 @@ impl Placing<'_> {
             let Some(cycles) = self.run(lab, &recipe)? else { break };
             seen.push((recipe, cycles));
         }
-        if std::env::var_os("DBG").is_some() {
-            eprintln!(
-                "{} k={} -> {:b} {}",
-                self.candidate.form,
-                self.size,
-                rivals[0].0,
-                crate::text::joined(
-                    seen.iter().map(|t| format!(
-                        "{}:{:.2}/{:.2}",
-                        crate::text::joined(t.0.placed.iter().map(|p| self.placed[p.0].candidate.form.mnemonic()), "+"),
-                        t.1,
-                        self.predict(&t.0, rivals[0])
-                    )),
-                    " "
-                )
-            );
-        }
         Ok(Some(rivals[0]).filter(|&best| seen.iter().all(|timing| self.misfit(timing, best) <= MOST_MISFIT)))
     }
 }

@@ -183,19 +183,6 @@ pub fn resolve<L: Lab>(lab: &mut L, map: &PortMap, question: Question) -> Result
     let by_stores = pressure(stored.as_slice());
     let otherwise_explained = if divides { throughput } else { by_stores.max(f64::from(slots) / map.width as f64) };
     let (mut usage, lead) = Fit { counts: &counts, throughput, otherwise_explained }.solve();
-    if std::env::var_os("DBG").is_some() {
-        eprintln!(
-            "F {form} T={throughput:.2} pace={pace:.2} slots={own_slots:.2} lead={lead:.1} {}",
-            crate::text::joined(
-                counts.iter().filter(|c| c.confined.abs() > 0.2).map(|c| format!(
-                    "{}={:.2}",
-                    crate::text::joined(c.set.iter().map(|p| map.name(p)), ""),
-                    c.confined
-                )),
-                " "
-            )
-        );
-    }
     usage.extend(hidden(map, form, slots, &usage).into_iter().chain(stored));
     let is_close = lead < CLEAR_LEAD || (own_slots - own_slots.round()).abs() > WHOLE_SLOTS;
     Ok(Ok(Resolved { slots, usage, is_close }))

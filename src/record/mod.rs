@@ -17,6 +17,7 @@ mod sweep_file;
 mod throughput;
 pub mod tuning;
 mod warning;
+mod why;
 mod words;
 pub mod yaml;
 
@@ -33,6 +34,7 @@ pub use standing::{Key, Setback, Standing};
 pub use sweep_file::{Convert, Existing, SweepFile};
 pub use throughput::{Throughput, Variant};
 pub use warning::{Warning, WarningKind};
+pub use why::{Itemised, Limit, Why};
 pub use words::{Aggregate, Clock, Effect, Kind, Mode, Quality, Status, Stop, Strategy};
 
 #[cfg(test)]

@@ -120,6 +120,17 @@ impl Record {
         if let Outcome::Latency(latency) = &self.outcome { &latency.paths } else { &[] }
     }
 
+    /// In a ports record, how much of the rename width the form takes.
+    pub fn slots(&self) -> Option<u32> {
+        self.ports()?.slots
+    }
+
+    /// In a ports record, each kind of micro-op that executes: how many, and the ports that each can go to.
+    pub fn usage(&self) -> impl Iterator<Item = (f64, Vec<&str>)> {
+        let terms = self.ports().into_iter().flat_map(|ports| ports.usage.iter().flatten());
+        terms.map(|term| (term.count, term.ports.iter().map(|port| &*port.0).collect()))
+    }
+
     /// The mode as the file spells it, even if this release does not know it.
     pub(crate) fn mode_name(&self) -> impl Display + use<> {
         if let Outcome::Unknown(name) = self.outcome { name.to_string() } else { self.mode().to_string() }

@@ -6,6 +6,7 @@ use std::fmt::{self, Display};
 use serde::{Deserialize, Serialize};
 
 use super::figure::{Cycles, Loop};
+use super::why::Why;
 use super::words::{Quality, Status, open_words};
 
 /// A dumped number, or an array of them. NaN and the infinities are text, as JSON has no other way.
@@ -109,6 +110,8 @@ pub struct Pass {
     pub best: Option<Parameters>,
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub candidates: Vec<Candidate>,
+    #[serde(flatten)]
+    pub why: Why,
     #[serde(rename = "loop", skip_serializing_if = "Option::is_none")]
     pub code: Option<Loop>,
 }

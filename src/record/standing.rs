@@ -101,6 +101,11 @@ impl Standing {
         matches!(self.worth(), Worth::Figure(Quality::Quiet) | Worth::Refusal)
     }
 
+    /// Whether the core was ours while it was measured, if it was.
+    pub fn was_undisturbed(self) -> bool {
+        self.quality != Some(Quality::Busy) && self.setback.is_none()
+    }
+
     /// Whether its worker was stopped, which a stalled host or another program can cause.
     pub fn was_cut_short(self) -> bool {
         matches!(self.setback, Some(Setback::TimedOut | Setback::Killed))

@@ -23,12 +23,13 @@ pub fn clusters(mut canvas: Canvas, clusters: &[Cluster]) -> Result<()> {
             shown(cluster.latency, cluster.latency_kind),
             shown(cluster.throughput, cluster.throughput_kind),
             if cluster.memory { "mem" } else { "reg" }.into(),
+            cluster.usage.clone().unwrap_or_default(),
             cluster.ids.len().to_string(),
             some_of(mnemonics.into_iter(), ", "),
         ]
     };
     canvas.table(
-        [Number("latency"), Number("throughput"), Word(""), Number("forms"), Text("mnemonics")],
+        [Number("latency"), Number("throughput"), Word(""), Text("ports"), Number("forms"), Text("mnemonics")],
         &clusters.iter().map(row).collect::<Vec<_>>(),
     )
 }

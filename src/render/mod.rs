@@ -16,6 +16,7 @@ mod ports;
 mod records;
 mod snippets;
 mod tuning;
+mod why;
 
 #[cfg(test)]
 mod tests;

@@ -12,6 +12,7 @@ use super::phrases::{notes, refusal};
 use super::ports::ports_table;
 use super::snippets::snippets_table;
 use super::tuning::tuning_table;
+use super::why::why_table;
 use crate::record::{Case, Figure, Kind, Mode, Path, Record};
 use crate::text::joined;
 use crate::x86::Operand;
@@ -119,6 +120,12 @@ pub fn tables(mut canvas: Canvas, records: &[Record]) -> Result<()> {
         let clocks: BTreeSet<String> = own.iter().map(|record| record.conditions.clock.to_string()).collect();
         let legend = if has_bound { " ≤ marks an upper bound." } else { "" };
         canvas.paragraph(&format!("Core cycles on {}, by {}.{legend}", cpu.name, joined(clocks, " and ")))?;
+        for (record, pass) in own.iter().filter_map(|record| Some((record, record.pass()?))) {
+            if pass.why.bound_by.is_some() {
+                canvas.gap()?;
+                why_table(&mut canvas, record, &pass.why, own.len() > 1)?;
+            }
+        }
     }
     Ok(())
 }

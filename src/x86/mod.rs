@@ -17,7 +17,7 @@ pub use code::{decode, encode, fields, print, widest_operand};
 pub use dataflow::{carried, growth};
 pub use effects::{Effects, Tracer, reads, trace, writes, writes_memory};
 pub use features::{Features, feature_name};
-pub use location::Locations;
+pub use location::{Location, Locations};
 pub use models::CpuModel;
 pub use operand::Operand;
 pub use program::{Block, Code, Fill, Link, Program, Sandbox, Section, Start, Stride};

@@ -112,6 +112,17 @@ fn ports_are_found_or_the_core_is_said_to_be_shared() {
 }
 
 #[test]
+fn why_marks_the_chain_and_ends_with_a_sentence() {
+    let code = ["snippet", "--why", "-e", "imul rax, rbx; imul rax, rcx; not rdx"];
+    let record = measure(&code).record();
+    let on_chain: Vec<bool> = record["steps"].as_array().unwrap().iter().map(|step| step["on_chain"] == true).collect();
+    assert_eq!(on_chain, [true, true, false]);
+    assert!((4.0..16.0).contains(&record["bounds"]["chain"].as_f64().unwrap()), "{record}");
+    let table = measure(&[&code[..], &["--format", "table"]].concat()).exits(0).out;
+    assert!(table.rsplit("\n\n").next().unwrap().replace('\n', " ").contains("the chain through imul"), "{table}");
+}
+
+#[test]
 fn a_sample_of_the_whole_catalog_runs_without_a_fault_or_a_drifting_value() {
     let records = run(&["sweep", "--mode", "both", "--shard", "1/19", "--patience", "0", "--timeout", "60"]).records();
     assert!(records.iter().filter(|record| record["status"] == "measured").count() * 100 >= records.len() * 92);

@@ -34,6 +34,18 @@ fn records_are_measured_with_hooks_written_and_read_back() {
 }
 
 #[test]
+fn ports_are_measured() {
+    let records =
+        opcycles::measure(&opcycles::select(&["imul r64, r64"]).unwrap(), Mode::Ports, &Options::default()).unwrap();
+    match records[0].reason() {
+        None => assert!(
+            records[0].slots() >= Some(1) && records[0].usage().all(|(count, ports)| count > 0.0 && !ports.is_empty())
+        ),
+        Some(reason) => assert!(reason.contains("shared the core"), "{reason}"),
+    }
+}
+
+#[test]
 fn a_failing_hook_stops_the_run() {
     struct Failing;
     impl Hooks for Failing {

@@ -1,0 +1,36 @@
+//! How the micro-ops of a pass load the ports.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use crate::ports::{Load, PortSet, bottleneck};
+use crate::record::{Cycles, PortName, Term};
+
+#[derive(Default)]
+pub struct Pressure {
+    pub cycles: f64,
+    /// Those that set the pace.
+    pub busiest: BTreeSet<PortName>,
+    pub by_port: BTreeMap<PortName, Cycles>,
+}
+
+/// The busiest ports take all that can go nowhere else, and what is left is spread over the others
+/// in the same way.
+pub fn spread<'a>(terms: impl Iterator<Item = &'a Term> + Clone) -> Pressure {
+    let names: Vec<&PortName> =
+        terms.clone().flat_map(|term| &term.ports).collect::<BTreeSet<_>>().into_iter().collect();
+    let set = |term: &Term| {
+        term.ports.iter().filter_map(|port| names.binary_search(&port).ok()).map(PortSet::single).collect()
+    };
+    let (mut loads, mut pressure): (Vec<Load>, _) =
+        (terms.map(|term| (set(term), term.count)).collect(), Pressure::default());
+    loop {
+        let (busiest, cycles) = bottleneck(&loads);
+        if busiest.is_empty() {
+            return pressure;
+        } else if pressure.busiest.is_empty() {
+            (pressure.cycles, pressure.busiest) = (cycles, busiest.iter().map(|port| names[port].clone()).collect());
+        }
+        pressure.by_port.extend(busiest.iter().map(|port| (names[port].clone(), Cycles::new(cycles))));
+        loads.iter_mut().for_each(|(set, _)| *set = *set - busiest);
+    }
+}

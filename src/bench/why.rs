@@ -1,0 +1,52 @@
+//! Measures snippets together with the forms that they are made of.
+
+use std::collections::BTreeSet;
+
+use anyhow::Result;
+use iced_x86::{Code, Instruction};
+
+use super::{Bench, Job, Watch};
+use crate::catalog::Form;
+use crate::record::{Mode, Record};
+
+type Wanted = BTreeSet<(Form, Mode)>;
+
+impl Bench {
+    /// A ports record has a throughput, but only of one case, and only if the ports can be found.
+    fn wanted<'a>(&self, instructions: impl Iterator<Item = &'a Instruction>) -> Wanted {
+        let forms: BTreeSet<Form> = instructions.filter_map(Form::of_instruction).collect();
+        // A call and a return are taken to be as quick as a jump.
+        let jump = forms.iter().any(Form::is_branch).then(|| Form::of_code(Code::Jmp_rel8_64)).into_iter().flatten();
+        let modes = |form: Form| {
+            let is_simple = !form.has_own_loops();
+            let has_cases = !is_simple || self.generator(form).throughput_cases().len() > 1;
+            let modes = [(Mode::Latency, is_simple), (Mode::Ports, is_simple), (Mode::Throughput, has_cases)];
+            modes.into_iter().filter(|(_, is_wanted)| *is_wanted).map(move |(mode, _)| (form, mode))
+        };
+        forms
+            .iter()
+            .copied()
+            .chain(jump)
+            .filter(|form| self.calibration.features.runs(form.code))
+            .flat_map(modes)
+            .collect()
+    }
+
+    /// The record of each job, and then those of the forms in the jobs' snippets.
+    pub fn measure_with_forms(&self, jobs: &[Job], watch: Watch) -> Result<(Vec<Record>, Vec<Record>)> {
+        let snippets =
+            || jobs.iter().filter_map(|job| if let Job::Snippet(snippet, _) = job { Some(*snippet) } else { None });
+        let as_jobs = |wanted: &Wanted| Vec::from_iter(wanted.iter().map(|&(form, mode)| Job::Form(form, mode)));
+        let written = self.wanted(snippets().flat_map(|snippet| &snippet.instructions));
+        let mut forms = self.measure(&[&as_jobs(&written), jobs].concat(), watch)?;
+        let records = forms.split_off(written.len().min(forms.len()));
+
+        // Only now is it known what the code calls, and which forms are too slow for their ports to show.
+        let unresolved =
+            written.iter().zip(&forms).filter(|((_, mode), record)| *mode == Mode::Ports && record.cycles.is_none());
+        let mut more = self.wanted(snippets().flat_map(|snippet| snippet.path().unwrap_or_default()));
+        more.extend(unresolved.map(|((form, _), _)| (*form, Mode::Throughput)));
+        forms.extend(self.measure(&as_jobs(&(&more - &written)), watch)?);
+        Ok((records, forms))
+    }
+}

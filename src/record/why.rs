@@ -1,0 +1,61 @@
+//! Why a snippet takes what it takes, from the records of its single forms.
+
+use std::collections::BTreeMap;
+
+use serde::{Deserialize, Serialize};
+
+use super::figure::Cycles;
+use super::ports::{PortName, Term};
+use super::words::open_words;
+
+open_words! {
+    /// What can hold a loop back. Where two need as long, the earlier is named.
+    pub enum Limit {
+        /// The longest loop-carried dependency.
+        Chain,
+        Ports,
+        /// The rename slots.
+        Width,
+        /// Taken branches, which the front end follows one at a time.
+        Branches,
+        /// Stores to different cache lines.
+        Stores,
+        /// A form whose own throughput its ports do not explain.
+        Throughput,
+        /// No bound comes near the figure.
+        Unexplained,
+    }
+}
+
+/// One instruction of a pass.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Itemised {
+    pub asm: String,
+    /// On the chain, what it adds to it. Elsewhere, its form's figure.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub latency: Option<Cycles>,
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub on_chain: bool,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub slots: Option<u32>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub usage: Option<Vec<Term>>,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Why {
+    /// The cycles that a pass needs at least, on each count.
+    #[serde(skip_serializing_if = "BTreeMap::is_empty")]
+    pub bounds: BTreeMap<Limit, Cycles>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub bound_by: Option<Limit>,
+    #[serde(rename = "why", skip_serializing_if = "String::is_empty")]
+    pub sentence: String,
+    /// The cycles of work for each port, if it is spread as evenly as it can be.
+    #[serde(skip_serializing_if = "BTreeMap::is_empty")]
+    pub pressure: BTreeMap<PortName, Cycles>,
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub steps: Vec<Itemised>,
+}
