@@ -3,40 +3,19 @@
 //! llvm-exegesis runs on dummy counters, so that this works without a PMU; it does all the work of
 //! a real run. `EXEGESIS` names another program than `llvm-exegesis-22`.
 
+mod cost;
+
 use std::fs;
 use std::path::Path;
-use std::process::{Command, Stdio};
-use std::time::Instant;
+use std::process::Command;
 
-use anyhow::{Context, Result, ensure};
-use nix::sys::resource::{UsageWho, getrusage};
-use nix::sys::time::TimeValLike;
+use anyhow::Result;
 use opcycles::{Quality, Record};
 
-/// In seconds.
-#[derive(Clone, Copy)]
-struct Cost {
-    wall: f64,
-    cpu: f64,
-}
-
-fn cost(command: &mut Command) -> Result<Cost> {
-    let cpu = || {
-        getrusage(UsageWho::RUSAGE_CHILDREN)
-            .map(|used| (used.user_time() + used.system_time()).num_microseconds() as f64 / 1e6)
-    };
-    let (started, before) = (Instant::now(), cpu()?);
-    let status = command
-        .stdout(Stdio::null())
-        .stderr(Stdio::null())
-        .status()
-        .with_context(|| format!("cannot run {command:?}"))?;
-    ensure!(status.success(), "{command:?} failed");
-    Ok(Cost { wall: started.elapsed().as_secs_f64(), cpu: cpu()? - before })
-}
+use self::cost::{Cost, OPCYCLES, cost, median};
 
 fn opcycles(arguments: &[&str]) -> Command {
-    let mut command = Command::new(env!("CARGO_BIN_EXE_opcycles"));
+    let mut command = Command::new(OPCYCLES);
     command.args(arguments);
     command
 }
@@ -64,7 +43,6 @@ fn main() -> Result<()> {
     let half = sweep(&fast, &["--patience", "0", "--shard", "1/2"])?;
     let whole = sweep(&fast, &["--patience", "0"])?;
     let both = sweep(&patient, &["--mode", "both"])?;
-    let megabytes = getrusage(UsageWho::RUSAGE_CHILDREN)?.max_rss() / 1024;
     let (forms, patient) = (opcycles::read_records(&fast)?, opcycles::read_records(&patient)?);
     let paths: usize = forms.iter().map(|record| record.paths().len()).sum();
 
@@ -73,7 +51,7 @@ fn main() -> Result<()> {
         single[0].push(cost(&mut opcycles(&["latency", "imul r64, r64", "--patience", "0"]))?.wall * 1e3);
         single[1].push(cost(&mut exegesis("-opcode-name=IMUL64rr"))?.wall * 1e3);
     }
-    let [our_single, their_single] = single.map(|mut times| *times.select_nth_unstable_by(20, f64::total_cmp).1);
+    let [our_single, their_single] = single.map(median);
     let their_sweep = cost(exegesis("-opcode-index=-1").arg("-benchmarks-file").arg(&theirs))?;
     let opcodes =
         fs::read_to_string(&theirs)?.lines().filter(|line| line.starts_with("error:") && line.ends_with("''")).count();
@@ -103,6 +81,6 @@ fn main() -> Result<()> {
         "Both modes at the default patience: {:.1} s; {quiet} quiet ({share:.1}%), {unstable} unstable, {busy} busy",
         both.wall
     );
-    println!("Peak memory of any sweep: {megabytes} MB");
+    println!("Peak memory of any sweep: {} MB", both.megabytes);
     Ok(())
 }

@@ -76,11 +76,9 @@ impl Clock {
     }
 
     pub(super) fn demand(self, settings: Settings) -> Demand {
-        let (repeat, aggregate) =
-            if self == Self::Perf { (Some(30), Aggregate::Min) } else { (None, Aggregate::Median) };
         Demand {
-            repeat: settings.repeat.or(repeat),
-            aggregate: settings.aggregate.unwrap_or(aggregate),
+            repeat: settings.repeat.or((self == Self::Perf).then_some(30)),
+            aggregate: settings.aggregate.unwrap_or(self.usual_aggregate()),
             min_time: settings.min_time,
             time_budget: settings.timeout / 2,
         }
