@@ -45,7 +45,7 @@ pub struct Page {
 
 #[derive(Template)]
 #[template(path = "html/page.html")]
-struct Document {
+struct HtmlFile {
     page: Page,
     style: String,
     json: String,
@@ -71,7 +71,7 @@ impl Page {
     pub fn write(self, out: &mut dyn Write, data: impl Serialize) -> Result<()> {
         let mut data = serde_json::to_value(data)?;
         make_printable(&mut data);
-        let document = Document {
+        let document = HtmlFile {
             style: STYLE.join("\n"),
             // Only `<` can end a script element, and JSON lets it be escaped.
             json: serde_json::to_string(&data)?.replace('<', "\\u003c"),

@@ -86,4 +86,8 @@ fn a_finding_opens_on_its_evidence_which_can_be_copied() {
     browser.click(".row");
     browser.press(Key::Control('c'));
     assert_eq!(browser.clipboard(), copied);
+
+    // A class that is named for its opcodes is as long as this.
+    browser.value("document.querySelector('.heading b').append('_MUL64r'.repeat(50))");
+    assert_eq!(browser.value("document.documentElement.scrollWidth <= innerWidth"), true);
 }

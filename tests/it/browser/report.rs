@@ -157,6 +157,11 @@ fn a_search_takes_any_spelling_and_filters_narrow_it() {
         browser.replace_text(typed);
         assert_eq!(browser.names().first().map(String::as_str), Some(first), "{typed}");
     }
+    browser.value(r"copy('1:\tcrc32 rax, rbx  # sum\n\n\t.p2align 4\n\tmul rcx\n', 'a loop')");
+    browser.press(Key::Control('a'));
+    browser.press(Key::Control('v'));
+    assert_eq!(browser.texts(".exact > .name"), [CRC32, "mul r64"]);
+
     for (view, expected) in [
         ("isa=SSE4_2&isa=FMA", &[CRC32, FMA][..]),
         ("operands=memory", &["add r64, m64", "vpermd ymm, ymm, m256"]),

@@ -16,11 +16,23 @@ function codeBlock(asm, start) {
   return [element("div", { class: "code" }, copier, element("pre", {}, asm)), values];
 }
 
+/** How many times the figure goes into the loop's time, if that is a whole number over one. */
+function copiesIn(loopCycles, partners, cycles) {
+  const NEARLY = 0.15;
+  const times = (loopCycles - (partners ?? 0)) / cycles;
+  return Math.round(times) > 1 && Math.abs(times - Math.round(times)) < NEARLY && Math.round(times);
+}
+
 /** How the loop's time became the figure. */
-function working(loop, { partner_cycles: partners, strategy }) {
+function working(loop, { cycles, partner_cycles: partners, strategy }) {
+  const copies = copiesIn(loop.cycles, partners, cycles);
   const samples = loop.samples > 0 && `${counted(loop.samples, "sample")}, ${fixed(loop.min)} to ${fixed(loop.max)}`;
   const time = `loop ${fixed(loop.cycles)}${partners ? ` − ${fixed(partners)} for partners` : ""}`;
-  return element("p", { class: "soft" }, separated([strategy && term(strategy), time, samples], " · "));
+  return element(
+    "p",
+    { class: "soft" },
+    separated([strategy && term(strategy), time, copies && `${copies} copies`, samples], " · "),
+  );
 }
 
 function figureBox(card, found) {

@@ -41,6 +41,10 @@ function reckoning(finding) {
     ["loop on the core", cycles(finding.loop_measured)],
     ["loop in llvm-mca", cycles(finding.loop_model)],
     ["subtracted", finding.aspect === "latency" && finding.asm && subtracted],
+    [
+      "copies in the loop",
+      isInCycles(finding) && copiesIn(finding.loop_measured, finding.partner_cycles, finding.measured),
+    ],
     [`measured ${aspectName(finding)}`, measured],
     [`modelled ${aspectName(finding)}`, model],
     ["gap", printedGap(finding) && `${printedGap(finding)}${isOfLoop(finding) ? " for the whole loop" : ""}`],
@@ -57,6 +61,7 @@ function findingText(row) {
     ["core", data.cpu],
     ["class", finding.class],
     ...reckoning(finding),
+    ["model is right on", finding.agreeing.join(", ")],
     ["bytes", finding.bytes],
     ["start", finding.start],
     ["to repeat", finding.command],

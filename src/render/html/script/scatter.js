@@ -2,7 +2,7 @@
 
 const PLOT = { size: 340, left: 44, bottom: 36, margin: 14 };
 /** The axes are logarithmic above about this many cycles and linear below, so that zero has a place. */
-const KNEE = 0.25;
+const KNEE = 0.5;
 /** Rows whose dots would lie closer than this share one. */
 const DOT_SPACING = 3;
 /** How far from a dot the pointer may be. */

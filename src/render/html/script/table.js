@@ -101,8 +101,13 @@ function showUpTo(count) {
   if (table.shown < table.rows.length) endWatcher.observe(byId("more"));
 }
 
+function stackIfTooWide() {
+  if (byId("table").offsetWidth > byId("bar").offsetWidth) byId("table").classList.add("stacked");
+}
+
 function showMore() {
   showUpTo(table.shown + BATCH);
+  stackIfTooWide();
   // The browser can put a reloaded page back where it was only if those rows are there.
   history.replaceState({ shown: table.shown }, "");
 }
@@ -111,6 +116,7 @@ function showMore() {
 function fitTable() {
   const needed = table.columns.reduce((sum, column) => sum + column.width, 0);
   byId("table").classList.toggle("stacked", byId("bar").clientWidth < needed);
+  stackIfTooWide();
 }
 
 function drawTable(view, rows, exact) {
