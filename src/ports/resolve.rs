@@ -154,6 +154,8 @@ pub fn resolve<L: Lab>(lab: &mut L, map: &PortMap, question: Question) -> Result
     let own_slots = taken - helpers.slots;
     let slots = own_slots.round().max(1.0) as u32;
 
+    // Rounded, so that noise chooses no other mixes when the form is timed again.
+    let taken = taken.round();
     let mut counts: Vec<Count> = Vec::new();
     for (blocker, set) in blockers(map, form) {
         let domain = blocker.candidate.domain;

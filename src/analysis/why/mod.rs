@@ -163,14 +163,14 @@ impl<'a> Dossiers<'a> {
         }
         let slowest = slow.into_iter().max_by(|a, b| a.1.total_cmp(&b.1));
 
-        let always = [(Limit::Chain, chain.cycles), (Limit::Ports, pressure.cycles)].into_iter();
-        let width = self.width.map(|width| (Limit::Width, f64::from(slots) / f64::from(width)));
+        let by_ports = |width| [(Limit::Ports, pressure.cycles), (Limit::Width, f64::from(slots) / f64::from(width))];
+        let always = [(Limit::Chain, chain.cycles)].into_iter().chain(self.width.into_iter().flat_map(by_ports));
         let others = [
             (Limit::Branches, self.branches(walk)),
             (Limit::Stores, walk.stores(&dossiers)),
             (Limit::Throughput, slowest.map_or(0.0, |(_, own)| own)),
         ];
-        let all = always.chain(width).chain(others.into_iter().filter(|(_, bound)| *bound > 0.0));
+        let all = always.chain(others.into_iter().filter(|(_, bound)| *bound > 0.0));
         let bounds: BTreeMap<Limit, Cycles> = all.map(|(limit, bound)| (limit, Cycles::new(bound))).collect();
         // The last of equals wins, so the earliest limit goes last.
         let (limit, bound) = bounds

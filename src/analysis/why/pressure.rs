@@ -32,5 +32,6 @@ pub fn spread<'a>(terms: impl Iterator<Item = &'a Term> + Clone) -> Pressure {
         }
         pressure.by_port.extend(busiest.iter().map(|port| (names[port].clone(), Cycles::new(cycles))));
         loads.iter_mut().for_each(|(set, _)| *set = *set - busiest);
+        loads.retain(|(set, _)| !set.is_empty());
     }
 }
