@@ -7,15 +7,27 @@ use super::memo::Method;
 use super::timer::Timer;
 use crate::catalog::Form;
 use crate::chain::{Arrangement, Generator, Mix, Part, Stream, ValueSet};
-use crate::measure::{Epoch, Failure, Timing};
+use crate::measure::{Epoch, Failure};
 use crate::ports::{self, Lab, PortMap, Trial};
 use crate::record::{Case, Quality};
 use crate::x86::Program;
 
-/// How often a mix that the whole run rests on is timed before the core is called busy, and how
-/// many of those must be quiet. Their middle one is kept.
-const MOST_TRIES: usize = 12;
-const WITNESSES: usize = 3;
+/// A mix that the whole run rests on is timed until its two fastest timings agree, which a shared core
+/// that passes for quiet rarely fakes. One that has no steady pace gets the second fastest of several.
+const AGREEMENT: f64 = 1.015;
+const FEWEST_TIMINGS: usize = 2;
+const MOST_TIMINGS: usize = 5;
+const MOST_BUSY_TIMINGS: usize = 8;
+/// The ports are sought afresh until two surveys agree, or this many have not.
+const MOST_SURVEYS: usize = 5;
+
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+pub enum Phase {
+    /// Of the ports themselves, after this many earlier surveys.
+    Survey(usize),
+    /// Of the specimen.
+    Resolving,
+}
 
 pub enum Halt {
     /// The core was shared while a mix that the whole run rests on was timed.
@@ -33,8 +45,25 @@ impl From<Failure> for Halt {
 struct Known {
     epoch: Epoch,
     /// Of the mixes of blockers and fillers alone, so that a busy spell loses none of that work.
-    cycles: HashMap<Trial, Option<f64>>,
-    map: Option<Option<Arc<PortMap>>>,
+    cycles: HashMap<(Phase, Trial), Option<f64>>,
+    /// Each is None if it found no ports.
+    surveys: Vec<Option<Arc<PortMap>>>,
+}
+
+impl Known {
+    /// The survey that another agrees with, or in the end the one that has most in common with the rest.
+    fn verdict(&self) -> Option<&Option<Arc<PortMap>>> {
+        let (last, earlier) = self.surveys.split_last()?;
+        let support = |survey: &&Option<Arc<PortMap>>| {
+            let others = || self.surveys.iter().flatten().flat_map(|other| &other.blockers);
+            let blockers = survey.iter().flat_map(|map| &map.blockers);
+            blockers.map(|blocker| others().filter(|other| *other == blocker).count()).sum::<usize>()
+        };
+        match earlier.contains(last) {
+            true => Some(last),
+            false => self.surveys.iter().max_by_key(support).filter(|_| self.surveys.len() >= MOST_SURVEYS),
+        }
+    }
 }
 
 /// What all the lanes of a run know of the core's ports.
@@ -63,8 +92,7 @@ pub struct Mixer<'t, 'a, 'm> {
     pub timer: &'t mut Timer<'a, 'm>,
     pub shared: &'t Findings,
     pub specimen: Specimen,
-    /// False while the ports themselves are being found.
-    pub is_resolving: bool,
+    pub phase: Phase,
     /// The loops that were timed for the specimen.
     pub programs: Vec<Program>,
 }
@@ -77,7 +105,7 @@ impl Mixer<'_, '_, '_> {
     /// The specimen stands first in any mix that it is in. It may be a blocker too.
     fn has_specimen(&self, trial: &Trial) -> bool {
         let is_blocker_alone = matches!(trial.forms[..], [(_, Trial::LONG)]);
-        self.is_resolving && !trial.forms.is_empty() && !is_blocker_alone
+        self.phase == Phase::Resolving && !trial.forms.is_empty() && !is_blocker_alone
     }
 
     pub fn stream(&self, trial: &Trial) -> anyhow::Result<Stream> {
@@ -97,32 +125,41 @@ impl Mixer<'_, '_, '_> {
     }
 
     fn witnessed(&mut self, program: &Program) -> Result<Option<f64>, Halt> {
-        let mut seen: Vec<Timing> = Vec::new();
-        for _ in 0..MOST_TRIES {
+        let (mut seen, mut busy): (Vec<f64>, usize) = (Vec::new(), 0);
+        while busy < MOST_BUSY_TIMINGS {
             match self.timer.meter.time_unthrottled(program) {
-                Ok(timing) => seen.extend(Some(timing).filter(|timing| timing.quality != Quality::Busy)),
+                Ok(timing) if timing.quality == Quality::Busy => busy += 1,
+                Ok(timing) => seen.insert(seen.partition_point(|other| *other < timing.cycles), timing.cycles),
                 Err(Failure::Code(_)) => return Ok(None),
                 Err(failure) => return Err(failure.into()),
             }
-            if seen.len() == WITNESSES {
-                seen.sort_by(|a, b| a.cycles.total_cmp(&b.cycles));
-                return Ok(Some(seen[WITNESSES / 2].cycles));
+            let is_agreed = seen.len() >= FEWEST_TIMINGS + usize::from(busy > 0) && seen[1] < AGREEMENT * seen[0];
+            if is_agreed || seen.len() == MOST_TIMINGS {
+                return Ok(Some(seen[1]));
             }
         }
         Err(Halt::Busy)
     }
 
-    /// None if the core shows no ports.
+    /// None if the core shows no ports. After this, the mixer is resolving.
     pub fn map(&mut self) -> Result<Option<Arc<PortMap>>, Halt> {
         let epoch = self.epoch();
-        if let Some(map) = &self.shared.known(epoch).map {
-            return Ok(map.clone());
-        }
-        let map = ports::discover(self, self.specimen.generator.features)?.map(Arc::new);
-        if self.epoch() == epoch {
-            Ok(self.shared.known(epoch).map.get_or_insert(map).clone())
-        } else {
-            Err(Halt::Busy)
+        loop {
+            let known = self.shared.known(epoch);
+            if let Some(map) = known.verdict() {
+                self.phase = Phase::Resolving;
+                return Ok(map.clone());
+            }
+            let done = known.surveys.len();
+            drop(known);
+            self.phase = Phase::Survey(done);
+            let map = ports::discover(self, self.specimen.generator.features)?.map(Arc::new);
+            if self.epoch() != epoch {
+                return Err(Halt::Busy);
+            }
+            // Another lane may have finished this survey, from the same timings.
+            let surveys = &mut self.shared.known(epoch).surveys;
+            surveys.extend((surveys.len() == done).then_some(map));
         }
     }
 }
@@ -136,10 +173,10 @@ impl Lab for Mixer<'_, '_, '_> {
             let cycles = self.timer.time(Method::Steady, &program)?.cycles;
             self.programs.push(program);
             return Ok(Some(cycles));
-        } else if let Some(known) = self.shared.known(self.epoch()).cycles.get(trial) {
+        } else if let Some(known) = self.shared.known(self.epoch()).cycles.get(&(self.phase, trial.clone())) {
             return Ok(*known);
         }
         let cycles = self.stream(trial).map_or(Ok(None), |stream| self.witnessed(&stream.program))?;
-        Ok(*self.shared.known(self.epoch()).cycles.entry(trial.clone()).or_insert(cycles))
+        Ok(*self.shared.known(self.epoch()).cycles.entry((self.phase, trial.clone())).or_insert(cycles))
     }
 }

@@ -2,7 +2,7 @@
 
 use iced_x86::{InstructionInfoFactory, Mnemonic, OpAccess, Register};
 
-use super::lab::{Findings, Halt, Mixer, Specimen};
+use super::lab::{Findings, Halt, Mixer, Phase, Specimen};
 use super::memo::Method;
 use super::throughput;
 use super::timer::{Timer, generated};
@@ -10,7 +10,7 @@ use crate::catalog::{Action, Addressing, Form, Inputs};
 use crate::chain::{Arrangement, Generator, Role, ValueSet};
 use crate::measure::Failure;
 use crate::ports::{self, Helpers, PortMap, Question, Resolved, Trial};
-use crate::record::{Cycles, Kind, Outcome, PortName, Ports, Record, Setback, Status, Term, WarningKind};
+use crate::record::{Cycles, Kind, Outcome, PortName, Ports, Quality, Record, Setback, Status, Term, WarningKind};
 
 /// A throughput this much above what the ports and the width allow has another cause.
 const UNEXPLAINED: f64 = 1.2;
@@ -86,27 +86,30 @@ fn resolved(mixer: &mut Mixer, blank: Record) -> Result<Record, Halt> {
     mixer.specimen.values = mixer.timer.steady_values(Method::Unthrottled, &generator, |generator, values| {
         Ok(generator.stream(case, values, Arrangement::UNCUT)?.program)
     })?;
-    mixer.is_resolving = true;
     let Some(helpers) = helpers(mixer, form)? else {
         return skipped("it cannot be repeated without other x87 instructions, whose micro-ops would count as its own");
     };
     let (cycles, kind, ..) = throughput::one_case(mixer.timer, generator, case)?;
     let ((accesses, stores), divides) = (accesses(form), divider(form).is_some());
     let question = Question { form, throughput: cycles.get(), helpers, divides, accesses, stores };
-    let resolved = match ports::resolve(mixer, &map, question)? {
+    let resolved = ports::resolve(mixer, &map, question)?;
+    let is_close = resolved.as_ref().is_ok_and(|resolved| resolved.is_close);
+    if is_close || mixer.timer.met_busy {
+        mixer.programs.iter().for_each(|program| mixer.timer.doubt(Method::Steady, program, is_close));
+    }
+    let resolved = match resolved {
+        // A latency from a shared core is near the truth, but a usage is nothing like it.
+        _ if mixer.timer.worst.quality == Quality::Busy => return Err(Halt::Busy),
         Ok(resolved) => resolved,
         Err(reason) => return skipped(&reason),
     };
-    for program in mixer.programs.iter().filter(|_| resolved.is_close) {
-        mixer.timer.doubt(Method::Steady, program, true);
-    }
     let outcome = Outcome::Ports(report(&map, &resolved, form, (cycles, kind), mixer.timer));
     Ok(blank.with_figure(cycles, kind, mixer.timer.worst.quality, outcome))
 }
 
 pub fn measure(timer: &mut Timer, shared: &Findings, generator: Generator, blank: Record) -> Result<Record, Failure> {
     let specimen = Specimen { generator, case: generator.cases()[0], values: ValueSet::Ones };
-    let mut mixer = Mixer { timer, shared, specimen, is_resolving: false, programs: Vec::new() };
+    let mut mixer = Mixer { timer, shared, specimen, phase: Phase::Survey(0), programs: Vec::new() };
     match resolved(&mut mixer, blank.clone()) {
         Ok(record) => Ok(record),
         Err(Halt::Failure(failure)) => Err(failure),

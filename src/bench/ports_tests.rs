@@ -1,12 +1,16 @@
 //! Ports found through the whole stack, on simulated cores shaped like real ones.
 
+use std::ops::Range;
 use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
+use std::time::Duration;
 
 use iced_x86::{Instruction, Mnemonic, Register};
 
 use super::tests::{bench, records};
+use super::{Bench, Options};
 use crate::measure::simulated::{Behaviour, Chip, Sibling, Simulated, Weather, ports};
-use crate::record::{Mode, Record, Status, WarningKind};
+use crate::record::{Mode, Record, Setback, Status, WarningKind};
 use crate::x86::Features;
 
 /// The start of some mnemonics, and the ports of each of their micro-ops. Others go to the first row's
@@ -120,4 +124,30 @@ fn a_core_like_zen_has_its_ports_found_through_noise_and_a_sibling() {
     assert!(found[..4].iter().all(|record| record.warnings.is_empty()));
     assert!(found[4].warnings.iter().any(|warning| warning.kind == WarningKind::Unexplained));
     assert_eq!(found[5].status, Status::Skipped);
+}
+
+#[test]
+fn a_slow_spell_that_passes_for_quiet_does_not_bend_the_map() {
+    let found = |spell: Range<u64>| {
+        let slow_mode = move |subject| if spell.contains(&subject) { 1.5 } else { 1.0 };
+        let machine =
+            shaped(ZEN, 6.0).in_weather(move |at| Weather { slow_mode: slow_mode(at.subject), ..Weather::CALM });
+        records(&bench(machine), Mode::Ports, &FORMS[..2])
+            .iter()
+            .map(|record| record.ports().cloned())
+            .collect::<Vec<_>>()
+    };
+    assert_eq!(found(100..400), found(0..0));
+}
+
+#[test]
+fn a_form_that_met_a_shared_core_has_no_usage() {
+    static IS_SHARED: AtomicBool = AtomicBool::new(false);
+    let sibling = || if IS_SHARED.load(Relaxed) { Sibling::Running } else { Sibling::Idle };
+    let machine = shaped(ZEN, 6.0).in_weather(move |_| Weather { sibling: sibling(), ..Weather::CALM });
+    let bench = Bench::on(Box::new(machine), Options { patience: Duration::ZERO, ..Options::default() }).unwrap();
+    assert_eq!(usages(&records(&bench, Mode::Ports, &FORMS[1..2])), ["1: 1×v0/v2"]);
+    IS_SHARED.store(true, Relaxed);
+    let record = records(&bench, Mode::Ports, &FORMS[1..2]).remove(0);
+    assert_eq!((record.slots(), record.reason().and_then(Setback::of)), (None, Some(Setback::SharedCore)));
 }
