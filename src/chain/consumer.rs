@@ -112,7 +112,7 @@ mod tests {
             if chain.strategy == Strategy::Partner {
                 continue;
             }
-            let length = |program: &Program| growth(&trace(&program.body.instructions(), &program.start), |_, _, _| 1);
+            let length = |program: &Program| growth(&trace(program.body.instructions(), &program.start), |_, _, _| 1);
             for consumed in generator.with_consumers(&chain).unwrap() {
                 let added = length(&consumed.alone) * chain.subjects as u64;
                 assert!(added > 0 && length(&consumed.program) == length(&chain.program) + added, "{}", generator.form);

@@ -28,7 +28,7 @@ fn check_safe(program: &Program, features: Features) -> anyhow::Result<()> {
     for instruction in program.body.instructions() {
         anyhow::ensure!(features.runs(instruction.code()), "illegal: {}", listing(program));
         for access in
-            factory.info(&instruction).used_memory().iter().filter(|used| used.access() != OpAccess::NoMemAccess)
+            factory.info(instruction).used_memory().iter().filter(|used| used.access() != OpAccess::NoMemAccess)
         {
             let value = |register: iced_x86::Register, _, _| {
                 Some(if register.is_gpr() { program.start.general(register) } else { 0 })
@@ -188,7 +188,7 @@ fn the_forms_of_a_mix_are_woven_and_share_no_register_or_memory() {
     check_safe(&stream.program, features).unwrap();
     let body = stream.program.body.instructions();
     assert!(body.windows(2).all(|pair| pair[0].code() != pair[1].code()), "{}", listing(&stream.program));
-    let effects = crate::x86::trace(&body, &stream.program.start);
+    let effects = crate::x86::trace(body, &stream.program.start);
     for (one, its) in body.iter().zip(&effects) {
         let mut others = body.iter().zip(&effects).filter(|(other, _)| other.code() != one.code());
         let written = its.writes - crate::x86::Locations::FLAGS;

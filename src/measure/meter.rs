@@ -15,6 +15,7 @@ use super::window::Window;
 use super::yardsticks::{Yardstick, wide_ruler};
 use crate::jit::{Bay, FloatFlags, Frame, Pace};
 use crate::record::Clock;
+use crate::sys::step::Step;
 use crate::sys::topology::CpuId;
 use crate::x86::Program;
 
@@ -92,7 +93,7 @@ impl<'a> Meter<'a> {
         self.on_core(|survey| survey.core.read(address, length))
     }
 
-    pub(super) fn watch(&mut self, steps: usize) -> Result<Vec<crate::sys::step::Step>, Failure> {
+    pub(super) fn watch(&mut self, steps: usize) -> Result<Vec<Step>, Failure> {
         let gauge = self.calibration.clock.gauge();
         self.on_core(|survey| survey.core.watch(gauge, steps))
     }

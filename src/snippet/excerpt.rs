@@ -9,14 +9,14 @@ use iced_x86::{FlowControl, Instruction, Mnemonic, Register};
 use super::image::{Function, FunctionKind, FunctionName, Linked};
 use super::limits::MOST_FUNCTIONS;
 use super::loops::{Graph, falls_through, jump_target};
-use super::scan::Region;
+use super::scan::MarkedRegion;
 use crate::text::{Line, Source, did_you_mean, joined};
 use crate::x86::decode;
 
 const FIRST_LINE: Line = Line(1);
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Shape {
+pub enum CodeShape {
     /// It runs off its end, so that copies can follow each other.
     Straight,
     /// It branches back to its entry.
@@ -29,16 +29,18 @@ pub enum Shape {
 pub struct Excerpt {
     /// None if it is all of its file.
     pub name: Option<String>,
-    pub shape: Shape,
+    pub shape: CodeShape,
     pub entry: u64,
     /// By address, and never empty.
     pub instructions: Vec<Instruction>,
     /// It is one of several that a library keeps for different CPUs.
     pub is_variant: bool,
+    /// It is known that its backward branches close no loop.
+    pub has_no_loop: bool,
     /// For a loop of a function: the registers that hold the addresses of tables when it starts.
     pub tables: Vec<(Register, u64)>,
     /// The region that it is, if it is one.
-    pub region: Option<Region>,
+    pub region: Option<MarkedRegion>,
 }
 
 fn is_padding(instruction: &Instruction) -> bool {
@@ -63,18 +65,27 @@ impl Excerpt {
     pub fn of_range(linked: &Linked, name: Option<String>, range: &Range<u64>) -> Option<Self> {
         let mut instructions = decode(linked.bytes(range), range.start);
         let (mut entry, last) = (instructions.first()?.ip(), instructions.iter().rposition(|found| !is_padding(found)));
-        let mut shape = if is_function(linked, &instructions) { Shape::Function } else { Shape::Straight };
+        let mut shape = if is_function(linked, &instructions) { CodeShape::Function } else { CodeShape::Straight };
         // The padding that aligns a loop, or whatever follows it, is no part of it.
         let padding = instructions.iter().take_while(|found| is_padding(found)).count();
         if let Some(last) = last.filter(|&last| instructions[last + 1..].iter().all(|found| found.len() > 1))
             && let Some(top) =
                 instructions[..=padding].iter().position(|found| Some(found.ip()) == jump_target(&instructions[last]))
-            && shape == Shape::Straight
+            && shape == CodeShape::Straight
         {
             instructions = instructions[top..=last].into();
-            (shape, entry) = (Shape::Loop, instructions[0].ip());
+            (shape, entry) = (CodeShape::Loop, instructions[0].ip());
         }
-        Some(Self { name, shape, entry, instructions, is_variant: false, tables: Vec::new(), region: None })
+        Some(Self {
+            name,
+            shape,
+            entry,
+            instructions,
+            is_variant: false,
+            has_no_loop: false,
+            tables: Vec::new(),
+            region: None,
+        })
     }
 
     pub fn holds(&self, address: u64) -> bool {
@@ -143,7 +154,7 @@ pub fn whole(source: &Source, linked: &Linked) -> Result<Excerpt> {
     })
 }
 
-pub fn regions(source: &Source, linked: &Linked, regions: &[Region]) -> Result<Vec<Excerpt>> {
+pub fn regions(source: &Source, linked: &Linked, regions: &[MarkedRegion]) -> Result<Vec<Excerpt>> {
     let address = |line: Line| linked.marks.iter().find(|(_, marked)| *marked == line).map(|(address, _)| *address);
     let mut found = Vec::new();
     for (number, region) in (1..).zip(regions) {
@@ -204,13 +215,19 @@ fn loops_or_whole(linked: &Linked, function: &Function, is_variant: bool) -> Res
         entry,
         instructions,
         is_variant,
+        has_no_loop: shape == CodeShape::Function,
         tables: Vec::new(),
         region: None,
     };
     let loops = graph.innermost_loops();
     if loops.is_empty() {
         ensure!(!graph.instructions.is_empty(), "`{name}` does not start with an instruction that is known here");
-        return Ok(vec![excerpt(name, Shape::Function, function.address, graph.instructions.into_values().collect())]);
+        return Ok(vec![excerpt(
+            name,
+            CodeShape::Function,
+            function.address,
+            graph.instructions.into_values().collect(),
+        )]);
     }
     let named = |header: u64| match header.checked_sub(function.address) {
         Some(offset) => format!("{name}+{offset:#x}"),
@@ -220,7 +237,7 @@ fn loops_or_whole(linked: &Linked, function: &Function, is_variant: bool) -> Res
         .into_iter()
         .map(|inner| Excerpt {
             tables: graph.tables(linked, &inner),
-            ..excerpt(named(inner.header), Shape::Loop, inner.header, inner.instructions)
+            ..excerpt(named(inner.header), CodeShape::Loop, inner.header, inner.instructions)
         })
         .collect())
 }

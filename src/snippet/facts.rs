@@ -4,10 +4,10 @@ use std::collections::BTreeSet;
 
 use iced_x86::{CpuidFeature, FlowControl, Instruction, OpKind, Register};
 
-use super::excerpt::Shape;
+use super::excerpt::CodeShape;
 use super::flow::Fork;
 use super::prepared::{Origin, Snippet};
-use super::stage::{L1_BYTES, Staged};
+use super::stage::{L1_BYTES, Staged, Way};
 use crate::catalog::Form;
 use crate::record::{Branch, Warning, WarningKind};
 use crate::x86::{Class, Element, Features, Locations, carried, feature_name, register_name, trace};
@@ -94,7 +94,7 @@ impl Snippet {
             way.branch.flow_control() == FlowControl::ConditionalBranch
                 && !(closes(&way.branch) && way.taken == way.seen)
         });
-        let branch = |way: &super::stage::Way| Branch {
+        let branch = |way: &Way| Branch {
             location: self.location(way.branch.ip()).unwrap_or_default(),
             mnemonic: format!("{:?}", way.branch.mnemonic()).to_lowercase(),
             taken: (100.0 * way.taken as f64 / way.seen as f64).round() / 100.0,
@@ -202,21 +202,21 @@ impl Snippet {
     pub fn cautions(&self, carriers: &[String]) -> Vec<Warning> {
         let (shape, is_written) = (self.material.excerpt.shape, matches!(self.origin, Origin::Assembly(_)));
         let advised = |text: &str, advice: &str| {
-            if is_written && shape == Shape::Straight { format!("{text}; {advice}") } else { text.into() }
+            if is_written && shape == CodeShape::Straight { format!("{text}; {advice}") } else { text.into() }
         };
         let mut cautions: Vec<Warning> = self.remarks.iter().map(|text| WarningKind::Harness.saying(text)).collect();
         cautions.extend(self.staged().map(|staged| self.harness_notes(staged)).unwrap_or_default());
-        if carriers.is_empty() && shape != Shape::Loop {
+        if carriers.is_empty() && shape != CodeShape::Loop {
             let text = "no dependency is carried from one pass to the next, so this is a throughput, and not comparable with a latency";
             cautions.push(WarningKind::NoDependency.saying(advised(text, "feed a result back to get one")));
         }
-        if self.material.flow.tests.iter().any(|test| test.fork == Fork::Back) && self.goes_back() {
+        if self.material.flow.tests.iter().any(|test| test.fork == Fork::Back) && !self.material.excerpt.has_no_loop {
             let text = "a pass includes a whole loop, whose bound is 1 unless set, as by `--set 'rsi:i64 1000'`";
             let advice =
                 if self.material.linked.functions.is_empty() { "a region round the loop" } else { "--function" };
             cautions.push(WarningKind::Harness.saying(format!("{text}; {advice} gives the cycles of an iteration")));
         }
-        if self.instructions.len() > MICRO_OP_CACHE && shape != Shape::Function {
+        if self.instructions.len() > MICRO_OP_CACHE && shape != CodeShape::Function {
             let text = format!(
                 "the body of {} instructions may have outgrown the micro-op cache, so decoding may be the limit",
                 self.instructions.len()
@@ -224,11 +224,5 @@ impl Snippet {
             cautions.push(WarningKind::FrontEnd.saying(advised(&text, "unroll less")));
         }
         cautions
-    }
-
-    /// Whether the code has a loop of its own, and not only jumps that happen to go backwards.
-    fn goes_back(&self) -> bool {
-        let excerpt = &self.material.excerpt;
-        excerpt.name.is_none() || excerpt.region.is_some() || excerpt.shape == Shape::Straight
     }
 }

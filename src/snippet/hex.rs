@@ -3,7 +3,7 @@
 use anyhow::Result;
 use iced_x86::{Decoder, DecoderError, DecoderOptions};
 
-use super::words::{Row, is_mnemonic};
+use super::words::{TextRow, is_mnemonic};
 use crate::text::{Line, Source};
 
 /// The digits of `480f`, `48 0f`, `0x48, 0x0f` or `\x48\x0f`, in their groups.
@@ -12,7 +12,7 @@ fn groups(code: &str) -> impl Iterator<Item = &str> {
     separated.map(|group| ["0x", "0X", "x"].iter().find_map(|prefix| group.strip_prefix(prefix)).unwrap_or(group))
 }
 
-fn code_of(row: &Row) -> &str {
+fn code_of(row: &TextRow) -> &str {
     row.code.split(';').next().unwrap_or_default().trim()
 }
 
@@ -23,7 +23,7 @@ fn looks_like_hex(code: &str) -> bool {
 }
 
 /// Whether a source is hex. The first line decides, so that a slip in a later one is called a slip.
-pub fn is_hex(rows: &[Row]) -> bool {
+pub fn is_hex(rows: &[TextRow]) -> bool {
     let first = rows.iter().map(code_of).find(|code| !code.is_empty());
     first.is_some_and(|code| {
         looks_like_hex(code)
@@ -49,7 +49,7 @@ fn block(code: &str) -> Result<Vec<u8>, String> {
     Ok(bytes)
 }
 
-pub fn blocks(source: &Source, rows: &[Row]) -> Result<Vec<(Line, Vec<u8>)>> {
+pub fn blocks(source: &Source, rows: &[TextRow]) -> Result<Vec<(Line, Vec<u8>)>> {
     let filled = rows.iter().filter(|row| groups(code_of(row)).next().is_some());
     filled.map(|row| Ok((row.line, block(code_of(row)).map_err(|why| source.error(row.line, why))?))).collect()
 }

@@ -10,7 +10,7 @@ use rayon::prelude::*;
 use super::excerpt::Excerpt;
 use super::image::{FunctionName, is_binary};
 use super::limits::LARGEST_SOURCE;
-use super::load::{Options, Unit};
+use super::load::{Options, ParsedFile};
 use super::prepared::Snippet;
 use crate::record::Parameters;
 use crate::text::Source;
@@ -95,17 +95,19 @@ fn numbered<'a>(stem: &str, texts: &'a [String], kind: fn(&'a str) -> Found<'a>)
     (1..).zip(texts).map(|(number, text)| (name(number), kind(text))).collect()
 }
 
-fn read(name: &str, found: &Found, options: &Options) -> Result<Unit> {
+fn read(name: &str, found: &Found, options: &Options) -> Result<ParsedFile> {
     match found {
-        Found::File { path, .. } if is_binary(path) => Unit::of_binary(path),
-        Found::File { path, .. } => Unit::of_text(&Source::read(path, LARGEST_SOURCE)?, &Parameters::new(), options),
-        Found::Code(code) => Unit::of_text(&Source::new(name, *code), &Parameters::new(), options),
-        Found::Hex(digits) => Unit::of_hex(&Source::new(name, *digits)),
+        Found::File { path, .. } if is_binary(path) => ParsedFile::of_binary(path),
+        Found::File { path, .. } => {
+            ParsedFile::of_text(&Source::read(path, LARGEST_SOURCE)?, &Parameters::new(), options)
+        }
+        Found::Code(code) => ParsedFile::of_text(&Source::new(name, *code), &Parameters::new(), options),
+        Found::Hex(digits) => ParsedFile::of_hex(&Source::new(name, *digits)),
     }
 }
 
 /// For each unit, the loops of the functions that are named. A name must be in some unit, but need not be in all.
-fn named(units: &[Unit], functions: &[FunctionName]) -> Result<Vec<Vec<Excerpt>>> {
+fn named(units: &[ParsedFile], functions: &[FunctionName]) -> Result<Vec<Vec<Excerpt>>> {
     let mut all: Vec<Vec<Excerpt>> = vec![Vec::new(); units.len()];
     for name in functions {
         let found = units.iter().map(|unit| unit.named(name)).collect::<Result<Vec<_>>>()?;
@@ -129,8 +131,8 @@ pub fn gather(request: Request, features: Features, options: &Options) -> Result
         request.hex,
         Found::Hex,
     )));
-    let units: Vec<Result<Unit>> = found.par_iter().map(|(name, found)| read(name, found, options)).collect();
-    let units = units.into_iter().collect::<Result<Vec<Unit>>>()?;
+    let units: Vec<Result<ParsedFile>> = found.par_iter().map(|(name, found)| read(name, found, options)).collect();
+    let units = units.into_iter().collect::<Result<Vec<ParsedFile>>>()?;
     // Code on the command line is there to be compared with the functions, unless it is all that there is.
     let searched = if file_count == 0 { units.len() } else { file_count };
     let mut named = named(&units[..searched], request.functions)?.into_iter().filter(|_| !request.functions.is_empty());

@@ -7,16 +7,16 @@ use anyhow::{Context, Result, anyhow, bail, ensure};
 use iced_x86::{FlowControl, Instruction};
 
 use super::annotation::{Annotation, Setting};
-use super::excerpt::{self, Excerpt, Shape};
+use super::excerpt::{self, CodeShape, Excerpt};
 use super::flow::{Flow, Numbers};
 use super::image::{self, FunctionName, Linked};
 use super::loops::jump_target;
 use super::plan::{Given, Premises, exists};
 use super::prepared::{Origin, Snippet};
-use super::scan::{self, Region, Scanned, Syntax};
+use super::scan::{self, MarkedRegion, Scanned, Syntax};
 use super::stage::Material;
 use super::view::View;
-use super::words::{Aliases, Row};
+use super::words::{Aliases, TextRow};
 use super::{assemble, dialect, hex, listing};
 use crate::record::Parameters;
 use crate::text::{Line, Source};
@@ -36,20 +36,20 @@ pub struct Options {
 }
 
 /// A file as it has been read, before the code to time is chosen.
-pub struct Unit {
+pub struct ParsedFile {
     origin: Origin,
     pub linked: Linked,
     annotations: Vec<(Line, Annotation)>,
-    regions: Vec<Region>,
+    regions: Vec<MarkedRegion>,
     is_hex: bool,
 }
 
-fn rows<'a>(lines: impl Iterator<Item = &'a str>) -> Vec<Row> {
+fn rows<'a>(lines: impl Iterator<Item = &'a str>) -> Vec<TextRow> {
     let mut in_block = false;
-    (1..).zip(lines).map(|(number, text)| Row::split(Line(number), text, &mut in_block)).collect()
+    (1..).zip(lines).map(|(number, text)| TextRow::split(Line(number), text, &mut in_block)).collect()
 }
 
-impl Unit {
+impl ParsedFile {
     pub fn of_binary(path: &Path) -> Result<Self> {
         let (origin, linked) = (Origin::Binary(path.display().to_string()), image::read_binary(path)?);
         Ok(Self { origin, linked, annotations: Vec::new(), regions: Vec::new(), is_hex: false })
@@ -59,7 +59,7 @@ impl Unit {
         let rows = rows(source.text.lines());
         let blocks = hex::blocks(source, &rows)?;
         ensure!(!blocks.is_empty(), "{}: no instructions to time; write their bytes, as in 480fafc3", source.name);
-        let comments: Vec<Row> = rows.into_iter().map(|row| Row { code: String::new(), ..row }).collect();
+        let comments: Vec<TextRow> = rows.into_iter().map(|row| TextRow { code: String::new(), ..row }).collect();
         let Scanned { annotations, regions, .. } = scan::scan(source, &comments, None)?;
         Ok(Self {
             origin: Origin::Copied(Arc::new(source.clone())),
@@ -157,7 +157,7 @@ impl Unit {
 }
 
 struct Maker<'a> {
-    unit: Unit,
+    unit: ParsedFile,
     linked: Arc<Linked>,
     features: Features,
     options: &'a Options,
@@ -195,7 +195,7 @@ impl Maker<'_> {
     /// What stands in a region is for that region, and the rest is for all.
     fn applies(&self, line: Line, excerpt: &Excerpt) -> bool {
         let mut holders = self.unit.regions.iter().filter(|region| region.holds(line)).peekable();
-        let is_within = |region: &Region| match &excerpt.region {
+        let is_within = |region: &MarkedRegion| match &excerpt.region {
             Some(own) => {
                 region.holds(own.begin)
                     && region.begin <= own.begin
@@ -226,11 +226,11 @@ impl Maker<'_> {
         };
         let mut remarks = Vec::new();
         match excerpt.shape {
-            Shape::Function => remarks.push(
+            CodeShape::Function => remarks.push(
                 "the code returns, so it is called as a function, and the figure includes the call and the return"
                     .into(),
             ),
-            Shape::Straight if excerpt.instructions.iter().any(leaves) => {
+            CodeShape::Straight if excerpt.instructions.iter().any(leaves) => {
                 remarks
                     .push("a branch leaves the code that is timed, so it was pointed at the next instruction".into());
             }
@@ -252,7 +252,7 @@ impl Maker<'_> {
         for setup in &mut setups {
             self.check_references(setup)?;
             // A set-up that is one loop runs to its end, like any other.
-            setup.shape = if setup.shape == Shape::Loop { Shape::Straight } else { setup.shape };
+            setup.shape = if setup.shape == CodeShape::Loop { CodeShape::Straight } else { setup.shape };
         }
         let all: Vec<Instruction> =
             setups.iter().chain([&excerpt]).flat_map(|part| part.instructions.iter().copied()).collect();
@@ -290,7 +290,7 @@ pub fn load(
     features: Features,
     options: &Options,
 ) -> Result<Vec<Snippet>> {
-    Unit::of_text(source, parameters, options)?.snippets(name, None, features, options)
+    ParsedFile::of_text(source, parameters, options)?.snippets(name, None, features, options)
 }
 
 /// Assembles a line or two on their own, such as a selector.

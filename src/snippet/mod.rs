@@ -45,6 +45,6 @@ pub use load::{Options, instructions, load};
 pub use param::{Param, Per, combinations};
 pub use prepared::Snippet;
 pub use scan::Syntax;
-pub use stage::{Cue, Mishap, Seen, Stage, Staged};
+pub use stage::{Cue, Mishap, Sighting, Stage, Staged};
 pub use touches::Touch;
 pub use view::View;

@@ -4,7 +4,7 @@ use std::sync::{Arc, OnceLock};
 
 use iced_x86::Instruction;
 
-use super::excerpt::Shape;
+use super::excerpt::CodeShape;
 use super::stage::{Material, Mishap, Stage, Staged, rehearse};
 use crate::text::{Source, joined};
 use crate::x86::{Program, print};
@@ -39,7 +39,7 @@ pub struct Snippet {
 impl Snippet {
     /// Whether it ends in a branch to its own start, so that its figure is for an iteration.
     pub fn is_loop(&self) -> bool {
-        self.material.excerpt.shape == Shape::Loop
+        self.material.excerpt.shape == CodeShape::Loop
     }
 
     /// Rehearses the code, unless that has been done.

@@ -3,23 +3,23 @@
 use proptest::prelude::*;
 use proptest::test_runner::RngSeed;
 
-use super::load::{Options, Unit};
+use super::load::{Options, ParsedFile};
 use super::tests::{listing, one, try_load};
-use super::words::{Aliases, Row};
+use super::words::{Aliases, TextRow};
 use super::{FunctionName, Snippet, assemble, dialect, hex, image, parse_working_set, scan};
 use crate::record::Parameters;
 use crate::text::Source;
 use crate::x86::Features;
 
 fn loops(text: &str, function: &str) -> Vec<Snippet> {
-    let unit = Unit::of_text(&Source::new("s.s", text), &Parameters::new(), &Options::default()).unwrap();
+    let unit = ParsedFile::of_text(&Source::new("s.s", text), &Parameters::new(), &Options::default()).unwrap();
     let excerpts = unit.named(&function.parse().unwrap()).unwrap();
     unit.snippets("s", Some(excerpts), Features::all(), &Options::default()).unwrap()
 }
 
-fn rows(source: &Source) -> Vec<Row> {
+fn rows(source: &Source) -> Vec<TextRow> {
     let mut in_block = false;
-    source.lines().map(|(line, text)| Row::split(line, text, &mut in_block)).collect()
+    source.lines().map(|(line, text)| TextRow::split(line, text, &mut in_block)).collect()
 }
 
 #[test]
@@ -209,7 +209,7 @@ proptest! {
         let valid = crate::x86::decode(&bytes, 0).into_iter().filter(|instruction| !instruction.is_invalid());
         let mut code: Vec<u8> = valid.flat_map(|found| bytes[found.ip() as usize..][..found.len()].to_vec()).collect();
         code.extend(if closes { vec![0x75, (-2 - code.len() as i8) as u8] } else { vec![0x90] });
-        let unit = Unit::of_hex(&Source::new("s", ::hex::encode(&code))).unwrap();
+        let unit = ParsedFile::of_hex(&Source::new("s", ::hex::encode(&code))).unwrap();
         let snippets = unit.snippets("s", None, Features::all(), &Options::default()).unwrap();
         prop_assert_eq!(snippets.len(), 1);
     }

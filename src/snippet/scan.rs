@@ -6,7 +6,7 @@
 use anyhow::Result;
 
 use super::annotation::{self, Annotation};
-use super::words::Row;
+use super::words::TextRow;
 use crate::text::{Line, Source};
 
 pub const MARKS_SECTION: &str = ".opcycles_marks";
@@ -29,14 +29,14 @@ impl Syntax {
 }
 
 #[derive(Clone, Debug, PartialEq, Eq)]
-pub struct Region {
+pub struct MarkedRegion {
     pub name: String,
     pub begin: Line,
     /// None runs to the end of the section.
     pub end: Option<Line>,
 }
 
-impl Region {
+impl MarkedRegion {
     pub fn holds(&self, line: Line) -> bool {
         self.begin <= line && self.end.is_none_or(|end| line <= end)
     }
@@ -47,7 +47,7 @@ pub struct Scanned {
     pub text: String,
     pub syntax: Syntax,
     pub annotations: Vec<(Line, Annotation)>,
-    pub regions: Vec<Region>,
+    pub regions: Vec<MarkedRegion>,
 }
 
 /// Whether a line has a `%` register or a `$` immediate.
@@ -66,7 +66,7 @@ fn mark(line: Line) -> String {
 }
 
 impl Scanned {
-    fn push_code(&mut self, row: &Row, has_file_table: bool) {
+    fn push_code(&mut self, row: &TextRow, has_file_table: bool) {
         let (line, code) = (row.line, row.code.as_str());
         const DATA: [&str; 10] =
             [".nops", ".byte", ".word", ".short", ".long", ".quad", ".fill", ".zero", ".insn", ".rept"];
@@ -88,11 +88,11 @@ impl Scanned {
     fn push_annotation(&mut self, line: Line, annotation: Annotation, setup: &mut Option<Line>) -> Result<(), String> {
         let text = match annotation {
             Annotation::Begin(name) => {
-                self.regions.push(Region { name, begin: line, end: None });
+                self.regions.push(MarkedRegion { name, begin: line, end: None });
                 mark(line)
             }
             Annotation::End(name) => {
-                let is_open = |region: &&mut Region| {
+                let is_open = |region: &&mut MarkedRegion| {
                     region.end.is_none() && (name.is_empty() || region.name.eq_ignore_ascii_case(&name))
                 };
                 self.regions
@@ -120,7 +120,7 @@ impl Scanned {
     }
 }
 
-pub fn scan(source: &Source, rows: &[Row], syntax: Option<Syntax>) -> Result<Scanned> {
+pub fn scan(source: &Source, rows: &[TextRow], syntax: Option<Syntax>) -> Result<Scanned> {
     let mut scanned = Scanned {
         text: String::new(),
         syntax: syntax.unwrap_or(Syntax::Intel),

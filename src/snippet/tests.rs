@@ -157,7 +157,7 @@ proptest! {
         words in prop::collection::vec(WORD, 0..4),
     ) {
         let source = Source::new("s.s", format!("# LLVM-EXEGESIS-MEM-DEF a 4096 01\n# {keyword} {}\n", words.join(" ")));
-        let rows: Vec<_> = source.lines().map(|(line, text)| super::words::Row::split(line, text, &mut false)).collect();
+        let rows: Vec<_> = source.lines().map(|(line, text)| super::words::TextRow::split(line, text, &mut false)).collect();
         match scan::scan(&source, &rows, None) {
             Err(error) => prop_assert!(error.to_string().starts_with("s.s:2: "), "{error}"),
             Ok(scanned) => {

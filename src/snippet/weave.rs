@@ -7,7 +7,7 @@ use std::collections::HashMap;
 use anyhow::{Context, Result};
 use iced_x86::{Code as Op, Encoder, Instruction, Mnemonic};
 
-use super::excerpt::{Excerpt, Shape};
+use super::excerpt::{CodeShape, Excerpt};
 use super::image::Linked;
 use super::loops::{falls_through, jump_target};
 use crate::x86::{Code, Link, encode, fields, layout};
@@ -143,7 +143,7 @@ impl Weaver {
 
     fn copy_instruction(&mut self, linked: &Linked, excerpt: &Excerpt, instruction: &Instruction, to: Option<Label>) {
         let (bytes, range) = (linked.encoding(instruction).to_vec(), excerpt.range());
-        let is_own = |target: u64| excerpt.shape == Shape::Straight && (range.start..=range.end).contains(&target);
+        let is_own = |target: u64| excerpt.shape == CodeShape::Straight && (range.start..=range.end).contains(&target);
         let strand = match (to, instruction.ip_rel_memory_address()) {
             (Some(to), _) => Strand::Branch { instruction: *instruction, bytes, to: (self.scope, to) },
             _ if instruction.is_call_near()
@@ -169,11 +169,11 @@ impl Weaver {
 
     /// A function is not copied, but called where it is.
     pub fn copy(&mut self, linked: &Linked, excerpt: &Excerpt, weaving: Weaving) -> Result<()> {
-        if excerpt.shape == Shape::Function {
+        if excerpt.shape == CodeShape::Function {
             self.push(Strand::Linking { bytes: vec![0xe8, 0, 0, 0, 0], field: 1, target: excerpt.entry });
             return Ok(());
         }
-        let is_loop = excerpt.shape == Shape::Loop;
+        let is_loop = excerpt.shape == CodeShape::Loop;
         let label = |address: u64| match address {
             _ if is_loop && address == excerpt.entry => weaving.back,
             _ if excerpt.holds(address) => Label::At(address),

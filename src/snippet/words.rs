@@ -20,13 +20,13 @@ pub(super) use pattern;
 
 /// One line. Rewriting it never changes its number.
 #[derive(Clone, Debug, PartialEq, Eq)]
-pub struct Row {
+pub struct TextRow {
     pub line: Line,
     pub code: String,
     pub comment: String,
 }
 
-impl Row {
+impl TextRow {
     /// `in_block` says whether a `/* */` comment is open.
     pub fn split(line: Line, text: &str, in_block: &mut bool) -> Self {
         let (mut code, mut in_string, mut characters) = (String::new(), false, text.char_indices());

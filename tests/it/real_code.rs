@@ -52,11 +52,12 @@ fn a_list_gets_nodes_and_a_count_in_memory_is_set_again() {
     let codes = [
         "1: add rax, [rdi]; mov rdi, [rdi + 8]; test rdi, rdi; jnz 1b",
         "1: inc dword ptr [rbp - 4]; mov eax, [rbp - 4]; cmp eax, [rbp - 8]; jl 1b",
+        "1: mov rax, [rdi + 16]; cmp [rdi], esi; cmovg rax, [rdi + 8]; mov rdi, rax; test rdi, rdi; jnz 1b",
     ];
     let records = inline(&codes, &[]);
     assert_eq!([&records[0]["iterations"], &records[0]["footprint"]], [1024, 16 * 1024]);
     assert_cycles(&records[0], 3.0..7.0);
-    assert_eq!(records[1]["iterations"], 1024);
+    assert_eq!([&records[1]["iterations"], &records[2]["iterations"]], [1024, 768]);
 }
 
 #[test]

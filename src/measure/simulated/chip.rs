@@ -147,7 +147,7 @@ impl Analysed {
     pub fn new(chip: &Chip, program: &Program, frame: Frame) -> Self {
         let body = program.body.instructions();
         let behaviours: Vec<Behaviour> = body.iter().map(|instruction| chip.of(instruction)).collect();
-        let mut effects = trace(&body, &program.start);
+        let mut effects = trace(body, &program.start);
         for (step, behaviour) in effects.iter_mut().zip(&behaviours) {
             step.reads |= if behaviour.has_false_dependency { step.writes - Locations::FLAGS } else { Locations::NONE };
         }

@@ -4,11 +4,11 @@ use std::collections::HashSet;
 
 use regex_lite::Captures;
 
-use crate::snippet::words::{Aliases, Row, pattern};
+use crate::snippet::words::{Aliases, TextRow, pattern};
 
 const DROPPED: [&str; 8] = [".def", ".scl", ".endef", ".linkonce", ".secrel32", ".secidx", ".rva", ".safeseh"];
 
-fn directive(row: &Row) -> Option<&'static str> {
+fn directive(row: &TextRow) -> Option<&'static str> {
     let operation = row.operation();
     let is_dropped = DROPPED.contains(&&*operation)
         || operation.starts_with(".seh_")
@@ -31,7 +31,7 @@ fn directive(row: &Row) -> Option<&'static str> {
 }
 
 /// In MASM every word that starts with `$` is a name. Elsewhere it may be an AT&T immediate.
-pub fn translate(rows: &mut [Row], aliases: &mut Aliases, is_masm: bool) {
+pub fn translate(rows: &mut [TextRow], aliases: &mut Aliases, is_masm: bool) {
     let labels = rows.iter().filter_map(|row| row.code.trim_start().split_once(':')).map(|(label, _)| label);
     let defined: HashSet<String> = labels.filter(|label| label.starts_with('$')).map(String::from).collect();
     let symbol = pattern!(r#""\?[^"]*"|[\w$?@]+"#);

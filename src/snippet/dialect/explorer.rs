@@ -4,14 +4,14 @@ use std::cmp::Reverse;
 
 use regex_lite::Captures;
 
-use crate::snippet::words::{Aliases, Row, is_branch, is_mnemonic, pattern};
+use crate::snippet::words::{Aliases, TextRow, is_branch, is_mnemonic, pattern};
 
 fn is_demangled(name: &str) -> bool {
     name.contains("::") || name.contains(['(', '<']) || name.contains(" for ")
 }
 
 /// The demangled name that a line defines.
-fn defined(row: &Row) -> Option<&str> {
+fn defined(row: &TextRow) -> Option<&str> {
     let label = row.label().filter(|label| !label.contains(';') || label.contains('<'))?;
     let is_statement =
         label.split_once(' ').is_some_and(|(first, _)| first.starts_with('.') || is_mnemonic(first) && first != "int");
@@ -19,7 +19,7 @@ fn defined(row: &Row) -> Option<&str> {
 }
 
 /// Renames the functions and data that are used here and defined elsewhere.
-fn rename_outsiders(row: &mut Row, aliases: &mut Aliases) {
+fn rename_outsiders(row: &mut TextRow, aliases: &mut Aliases) {
     let operation = row.operation();
     if operation.starts_with('.') || row.code.contains(';') && !row.code.contains('<') {
         return;
@@ -41,12 +41,13 @@ fn rename_outsiders(row: &mut Row, aliases: &mut Aliases) {
 }
 
 /// Constants lose their section and their alignment with the directives.
-fn restore_sections(rows: &mut [Row]) {
-    let is_data = |row: &Row| {
+fn restore_sections(rows: &mut [TextRow]) {
+    let is_data = |row: &TextRow| {
         [".long", ".quad", ".short", ".value", ".byte", ".zero", ".string", ".ascii", ".asciz"]
             .contains(&&*row.operation())
     };
-    let is_constant = |row: &Row| row.label().is_some_and(|label| pattern!(r"^\.?L(C|\.|__|JTI|anon)").is_match(label));
+    let is_constant =
+        |row: &TextRow| row.label().is_some_and(|label| pattern!(r"^\.?L(C|\.|__|JTI|anon)").is_match(label));
     let mut in_data = false;
     for position in 0..rows.len() {
         let next = rows[position + 1..]
@@ -68,7 +69,7 @@ fn restore_sections(rows: &mut [Row]) {
     }
 }
 
-pub fn translate(rows: &mut [Row], aliases: &mut Aliases) {
+pub fn translate(rows: &mut [TextRow], aliases: &mut Aliases) {
     let mut names: Vec<String> = rows.iter().filter_map(defined).map(String::from).collect();
     // Longest first, since one name may be a part of another.
     names.sort_by_key(|name| Reverse(name.len()));

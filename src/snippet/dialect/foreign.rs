@@ -2,15 +2,15 @@
 
 use anyhow::{Error, Result};
 
-use crate::snippet::words::{Row, pattern};
+use crate::snippet::words::{TextRow, pattern};
 use crate::text::Source;
 
 /// Go's assembly is refused at once, since some of it assembles into something else.
-pub fn refuse_go(source: &Source, rows: &[Row]) -> Result<()> {
+pub fn refuse_go(source: &Source, rows: &[TextRow]) -> Result<()> {
     let signs = pattern!(
         r"\((SB|FP)\)|^\s*[A-Z]{2,}[QL]\s+(\$\w+|\w*\(\w+\)|[ABCD]X|[SD]I|R\d+),\s*([ABCD]X|[SD]I|R\d+)\s*$|^\s*[A-Z]+\s.*,\s*[XYZ]\d+\s*$"
     );
-    let is_go = |row: &&Row| {
+    let is_go = |row: &&TextRow| {
         let is_intel = pattern!(r"^\s*(IMUL|SHL|SAL|ROL|RCL)\s|%|\[").is_match(&row.code);
         !is_intel && signs.is_match(&row.code)
     };

@@ -4,19 +4,19 @@
 
 use regex_lite::{Captures, Regex};
 
-use crate::snippet::words::{Row, pattern};
+use crate::snippet::words::{TextRow, pattern};
 
 /// A size, and the start of what follows it.
 fn sizes() -> &'static Regex {
     pattern!(r"(?i)(^|[\s,\[])(byte|[dqfotyz]?word|[xyz]?mmword|tbyte)\b\s*(ptr\b|bcst\b|\[|[cdefgs]s:|[-+]?\d|:|)")
 }
 
-fn is_instruction_with_size(row: &Row) -> bool {
+fn is_instruction_with_size(row: &TextRow) -> bool {
     let code = row.code.to_lowercase();
     (code.contains("word") || code.contains("byte")) && !row.operation().starts_with('.') && !code.contains('%')
 }
 
-pub fn has_bare_size(row: &Row) -> bool {
+pub fn has_bare_size(row: &TextRow) -> bool {
     is_instruction_with_size(row) && sizes().captures_iter(&row.code).any(|parts| &parts[3] == "[")
 }
 
@@ -46,7 +46,7 @@ fn mend_sizes(code: &str) -> Result<String, String> {
 }
 
 /// `has_no_octal` is for the assemblers in which `010` is ten.
-pub fn translate(row: &mut Row, has_no_octal: bool) -> Result<(), String> {
+pub fn translate(row: &mut TextRow, has_no_octal: bool) -> Result<(), String> {
     if row.code.contains('"') {
         return Ok(());
     }

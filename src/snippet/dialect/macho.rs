@@ -1,6 +1,6 @@
 //! The directives that clang writes for macOS.
 
-use crate::snippet::words::Row;
+use crate::snippet::words::TextRow;
 
 const DROPPED: [&str; 11] = [
     ".build_version",
@@ -16,7 +16,7 @@ const DROPPED: [&str; 11] = [
     ".alt_entry",
 ];
 
-pub fn translate(rows: &mut [Row]) {
+pub fn translate(rows: &mut [TextRow]) {
     let mut is_macho = false;
     for row in rows.iter_mut().filter(|row| row.code.trim_start().starts_with('.')) {
         let operation = row.operation();

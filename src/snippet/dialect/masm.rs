@@ -1,12 +1,12 @@
 //! MASM, as MSVC's `/FA` and Compiler Explorer write it.
 
 use super::nasm::data;
-use crate::snippet::words::{Row, is_mnemonic, pattern};
+use crate::snippet::words::{TextRow, is_mnemonic, pattern};
 
 const DROPPED: [&str; 10] =
     ["public", "extrn", "extern", "include", "includelib", "end", "title", "option", "assume", "comm"];
 
-pub fn gives_away(row: &Row) -> bool {
+pub fn gives_away(row: &TextRow) -> bool {
     let mut words = row.code.split(';').next().unwrap_or_default().split_whitespace().map(str::to_lowercase);
     let (first, second) = (words.next().unwrap_or_default(), words.next().unwrap_or_default());
     let is_block =
@@ -23,7 +23,7 @@ fn values(letter: &str, text: &str) -> String {
     }
 }
 
-pub fn translate(row: &mut Row) {
+pub fn translate(row: &mut TextRow) {
     let code = row.code.trim();
     let word = |text| str::split_once(text, ' ').map_or((text, ""), |(first, rest)| (first, rest.trim()));
     let ((name, operands), is_data) = (word(code), |word: &str| ["db", "dw", "dd", "dq"].contains(&word));

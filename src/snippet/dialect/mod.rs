@@ -16,10 +16,10 @@ use anyhow::Result;
 
 pub use foreign::explain_failure;
 
-use super::words::{Aliases, Row};
+use super::words::{Aliases, TextRow};
 use crate::text::Source;
 
-pub fn translate(source: &Source, rows: &mut [Row], aliases: &mut Aliases) -> Result<()> {
+pub fn translate(source: &Source, rows: &mut [TextRow], aliases: &mut Aliases) -> Result<()> {
     foreign::refuse_go(source, rows)?;
     let (is_masm, is_nasm) = (rows.iter().any(masm::gives_away), rows.iter().any(nasm::gives_away));
     semicolon::part_comments(source, rows, is_masm || is_nasm)?;

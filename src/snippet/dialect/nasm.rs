@@ -5,17 +5,17 @@ use std::collections::HashSet;
 use anyhow::Result;
 use regex_lite::Captures;
 
-use crate::snippet::words::{Row, is_branch, is_mnemonic, pattern};
-use crate::text::Source;
+use crate::snippet::words::{TextRow, is_branch, is_mnemonic, pattern};
+use crate::text::{Source, joined};
 
 const DIRECTIVES: [&str; 7] = ["section", "segment", "global", "extern", "bits", "default", "cpu"];
 
-fn uses_preprocessor(row: &Row) -> bool {
+fn uses_preprocessor(row: &TextRow) -> bool {
     let code = row.code.trim_start();
     code.starts_with('%') && pattern!(r"(?i)^%(i?x?define|i?macro|include|assign|rep|if\w*|use)\b").is_match(code)
 }
 
-pub fn gives_away(row: &Row) -> bool {
+pub fn gives_away(row: &TextRow) -> bool {
     let mut words = row.code.trim_start().trim_start_matches('[').split_whitespace();
     let is_directive =
         words.next().is_some_and(|first| DIRECTIVES.iter().any(|known| first.eq_ignore_ascii_case(known)));
@@ -29,10 +29,10 @@ pub fn data(letter: &str, values: &str) -> String {
         "b" if values.contains(['"', '\'']) => {
             let items = pattern!(r#""([^"]*)"|'([^']*)'|[^,\s][^,]*"#).captures_iter(values);
             let item = |parts: Captures| match parts.get(1).or(parts.get(2)) {
-                Some(text) => crate::text::joined(text.as_str().bytes(), ","),
+                Some(text) => joined(text.as_str().bytes(), ","),
                 None => parts[0].to_owned(),
             };
-            return format!(".byte {}", crate::text::joined(items.map(item), ","));
+            return format!(".byte {}", joined(items.map(item), ","));
         }
         "b" => ".byte",
         "w" => ".short",
@@ -91,7 +91,7 @@ fn take_addresses(code: &str, labels: &HashSet<String>) -> String {
     }
 }
 
-pub fn translate(source: &Source, rows: &mut [Row]) -> Result<()> {
+pub fn translate(source: &Source, rows: &mut [TextRow]) -> Result<()> {
     if let Some(row) = rows.iter().find(|row| uses_preprocessor(row)) {
         let why =
             "NASM's preprocessor is not read; assemble with `nasm -f elf64`, and give the object with --function NAME";

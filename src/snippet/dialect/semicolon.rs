@@ -2,7 +2,7 @@
 
 use anyhow::Result;
 
-use crate::snippet::words::{Row, is_instruction, is_mnemonic, is_register, operation, pattern};
+use crate::snippet::words::{TextRow, is_instruction, is_mnemonic, is_register, operation, pattern};
 use crate::text::Source;
 
 /// The positions of the semicolons that are outside quotes.
@@ -31,7 +31,7 @@ fn is_prose(text: &str, macros: &[String]) -> bool {
 }
 
 /// Moves each comment that starts with `;` out of the code. With `always`, every `;` starts one.
-pub fn part_comments(source: &Source, rows: &mut [Row], always: bool) -> Result<()> {
+pub fn part_comments(source: &Source, rows: &mut [TextRow], always: bool) -> Result<()> {
     let defined = rows.iter().flat_map(|row| row.code.split(';')).filter_map(|code| code.trim().strip_prefix(".macro"));
     let macros: Vec<String> = defined.map(|rest| operation(&rest.replace(',', " "))).collect();
     let has_comment_lines = rows.iter().any(|row| row.code.trim_start().starts_with(';'));

@@ -15,7 +15,7 @@ use std::collections::BTreeSet;
 use iced_x86::Register;
 
 pub use numbers::Numbers;
-pub use sum::{Comparison, Order, Relation, Sum, Unknown};
+pub use sum::{Comparison, Inequality, Relation, Sum, Unknown};
 
 use crate::x86::Element;
 
@@ -31,7 +31,7 @@ pub enum Provenance {
 
 /// A use of memory, as in the first pass.
 #[derive(Clone, Debug)]
-pub struct Reference {
+pub struct MemoryReference {
     /// The address of the instruction.
     pub at: u64,
     pub address: Sum,
@@ -47,7 +47,7 @@ pub struct Reference {
     pub element: Option<Element>,
 }
 
-impl Reference {
+impl MemoryReference {
     pub fn moves(&self) -> bool {
         self.stride != Sum::default()
     }
@@ -83,7 +83,7 @@ pub enum Holder {
 
 /// Something that a pass reads, and leaves changed.
 #[derive(Clone, Debug)]
-pub struct Change {
+pub struct StateChange {
     pub holder: Holder,
     pub before: Sum,
     pub after: Sum,
@@ -93,9 +93,9 @@ pub struct Change {
 pub struct Flow {
     /// By unknown.
     pub provenances: Vec<Provenance>,
-    pub references: Vec<Reference>,
+    pub references: Vec<MemoryReference>,
     pub tests: Vec<Test>,
-    pub changes: Vec<Change>,
+    pub changes: Vec<StateChange>,
     /// The counts and the pointers of `rep` instructions.
     pub repeats: Vec<Sum>,
     /// The upper halves of dividends, and the indices of gathers.
@@ -117,14 +117,14 @@ impl Flow {
     }
 
     /// The reference that loads an unknown.
-    pub fn load_of(&self, unknown: Unknown) -> Option<&Reference> {
+    pub fn load_of(&self, unknown: Unknown) -> Option<&MemoryReference> {
         if let Provenance::Cell(number) = self.provenance(unknown) { Some(&self.references[*number]) } else { None }
     }
 
     /// Whether it stands for the same value in every pass.
     pub fn is_invariant(&self, unknown: Unknown) -> bool {
         !matches!(self.provenance(unknown), Provenance::Computed { .. })
-            && !self.load_of(unknown).is_some_and(Reference::moves)
+            && !self.load_of(unknown).is_some_and(MemoryReference::moves)
             && !self.changes.iter().any(|change| change.before.factor(unknown) != 0)
     }
 
@@ -147,7 +147,7 @@ impl Flow {
     }
 
     /// The changes that bear on some values.
-    pub fn steering<'a>(&self, values: impl IntoIterator<Item = &'a Sum>) -> Vec<&Change> {
+    pub fn steering<'a>(&self, values: impl IntoIterator<Item = &'a Sum>) -> Vec<&StateChange> {
         let sources = self.sources(values);
         self.changes
             .iter()
@@ -157,7 +157,7 @@ impl Flow {
 
     /// Whether every address in every pass follows from the first ones and their strides.
     pub fn is_foreseeable(&self) -> bool {
-        let is_regular = |reference: &Reference| {
+        let is_regular = |reference: &MemoryReference| {
             let is_known = |unknown| !matches!(self.provenance(unknown), Provenance::Computed { .. });
             reference.address.unknowns().all(is_known)
                 && reference.stride.unknowns().all(|unknown| self.is_invariant(unknown))
@@ -178,30 +178,46 @@ impl Flow {
     }
 
     /// For the load of a link: the offset of the first field of its node that the code uses, and the node's size.
-    pub fn node(&self, link: &Reference) -> Option<(i64, usize)> {
+    pub fn node(&self, link: &MemoryReference) -> Option<(i64, usize)> {
         // Nodes are as far apart as an allocator would put them.
         const ALIGNMENT: usize = 16;
         let fields = || self.references.iter().filter(|field| field.address.terms == link.address.terms);
         let first = fields().map(|field| field.address.constant).min()?;
-        let end = |field: &Reference| (field.address.constant.abs_diff(first) as usize).saturating_add(field.size);
+        let end =
+            |field: &MemoryReference| (field.address.constant.abs_diff(first) as usize).saturating_add(field.size);
         Some((first, fields().map(end).max()?.checked_next_multiple_of(ALIGNMENT)?))
     }
 
-    /// The cell that a change takes its new value from, as `p = p->next` does.
-    pub fn chased(&self, change: &Change) -> Option<Unknown> {
-        let loaded = change
-            .after
-            .sole()
-            .filter(|&loaded| self.load_of(loaded).is_some() && Some(loaded) != change.before.sole())?;
-        let mut through = vec![loaded];
-        while let Some(load) = through.pop().map(|unknown| self.load_of(unknown)) {
-            for unknown in load.iter().flat_map(|load| load.address.unknowns()) {
-                if change.before.sole() == Some(unknown) {
-                    return Some(loaded);
-                }
-                through.extend(self.load_of(unknown).filter(|_| through.len() < 8).map(|_| unknown));
+    /// What a value that is no sum may be a copy of, as after `cmov`, and its own unknowns.
+    pub fn likenesses(&self, value: &Sum) -> Vec<Unknown> {
+        const MOST: usize = 32;
+        let (mut pending, mut found) =
+            (Vec::from_iter(value.unknowns().filter(|&unknown| value.factor(unknown) == 1)), Vec::new());
+        while let Some(unknown) = pending.pop().filter(|_| found.len() < MOST) {
+            if let Provenance::Computed { from, keeps_pointer: true } = self.provenance(unknown) {
+                pending.extend(from.iter().rev());
             }
+            found.push(unknown);
         }
-        None
+        found
+    }
+
+    /// Whether `cell` is loaded through `pointer`, or through what is.
+    fn is_loaded_through(&self, cell: Unknown, pointer: Unknown) -> bool {
+        let loads = std::iter::successors(self.load_of(cell), |load| {
+            load.address.unknowns().rev().find_map(|base| self.load_of(base))
+        });
+        loads.take(self.references.len()).any(|load| load.address.factor(pointer) != 0)
+    }
+
+    /// The cells that a change may take its new value from, as in `p = p->next` or `p = less ? p->left : p->right`.
+    pub fn chased(&self, change: &StateChange) -> Vec<Unknown> {
+        let Some(before) = change.before.sole().filter(|_| change.after.sole().is_some()) else { return Vec::new() };
+        let mut sources = self.likenesses(&change.after);
+        if sources.contains(&before) {
+            return Vec::new();
+        }
+        sources.retain(|&cell| self.is_loaded_through(cell, before));
+        sources
     }
 }

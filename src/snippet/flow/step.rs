@@ -8,7 +8,7 @@ use iced_x86::{
 
 use super::numbers::arithmetic;
 use super::sum::{Comparison, Sum, Unknown};
-use super::{Flow, Provenance, Reference};
+use super::{Flow, MemoryReference, Provenance};
 use crate::x86::{Element, reads, writes};
 
 /// A sum of more unknowns than this is no address and no count.
@@ -16,7 +16,7 @@ const MOST_TERMS: usize = 8;
 
 /// The values at one point of the code. What is not here has not changed.
 #[derive(Clone, Debug, Default)]
-pub struct Values {
+pub struct Contents {
     pub registers: BTreeMap<Register, Sum>,
     pub stored: BTreeMap<Sum, Sum>,
     pub flags: Comparison,
@@ -56,7 +56,7 @@ impl Follower {
         Unknown(self.flow.provenances.len() - 1)
     }
 
-    pub fn read(&mut self, values: &Values, register: Register) -> Sum {
+    pub fn read(&mut self, values: &Contents, register: Register) -> Sum {
         let whole = register.full_register();
         if register == Register::None || register.is_segment_register() && !matches!(whole, Register::FS | Register::GS)
         {
@@ -88,7 +88,7 @@ impl Follower {
         self.result(instruction.ip(), inputs, is_choice || is_near && !is_masked)
     }
 
-    fn address(&mut self, values: &Values, base: Register, index: Register, scale: u32, displacement: u64) -> Sum {
+    fn address(&mut self, values: &Contents, base: Register, index: Register, scale: u32, displacement: u64) -> Sum {
         let mut offset = self.read(values, index) * scale.into();
         if index.is_vector_register() {
             self.flow.zeros.push(std::mem::take(&mut offset));
@@ -99,7 +99,7 @@ impl Follower {
     /// Notes a use of memory. Gives its address, and what it loads if it does.
     fn refer(
         &mut self,
-        values: &Values,
+        values: &Contents,
         instruction: &Instruction,
         number: usize,
         used: &UsedMemory,
@@ -121,7 +121,16 @@ impl Follower {
                 if is_scalar { Some(Element::of_memory(used.memory_size())) } else { arithmetic(instruction) };
             let (at, base, is_write) = (instruction.ip(), self.read(values, used.base()), writes(used.access()));
             let (address, stride, alignment) = (address.clone(), Sum::default(), alignment(instruction, size));
-            self.flow.references.push(Reference { at, address, stride, base, size, alignment, is_write, element });
+            self.flow.references.push(MemoryReference {
+                at,
+                address,
+                stride,
+                base,
+                size,
+                alignment,
+                is_write,
+                element,
+            });
         }
         let loaded = reads(used.access()).then(|| {
             values.stored.get(&address).cloned().unwrap_or_else(|| {
@@ -136,7 +145,7 @@ impl Follower {
         (address, loaded)
     }
 
-    fn operand(&mut self, values: &Values, instruction: &Instruction, position: u32, loaded: Option<&Sum>) -> Sum {
+    fn operand(&mut self, values: &Contents, instruction: &Instruction, position: u32, loaded: Option<&Sum>) -> Sum {
         match instruction.op_kind(position) {
             _ if position >= instruction.op_count() => Sum::default(),
             OpKind::Register => self.read(values, instruction.op_register(position)),
@@ -148,7 +157,7 @@ impl Follower {
     }
 
     /// The result, if it is a sum of the inputs.
-    fn linear(&mut self, values: &Values, instruction: &Instruction, loaded: Option<&Sum>) -> Option<Sum> {
+    fn linear(&mut self, values: &Contents, instruction: &Instruction, loaded: Option<&Sum>) -> Option<Sum> {
         use Mnemonic as M;
         let is_same =
             instruction.op1_kind() == OpKind::Register && instruction.op0_register() == instruction.op1_register();
@@ -184,7 +193,7 @@ impl Follower {
 
     fn compare(
         &mut self,
-        values: &Values,
+        values: &Contents,
         instruction: &Instruction,
         loaded: Option<&Sum>,
         result: &Sum,
@@ -209,7 +218,7 @@ impl Follower {
     /// The registers that change in their own way, whatever the result is.
     fn side_effects(
         &mut self,
-        values: &Values,
+        values: &Contents,
         instruction: &Instruction,
         loaded: Option<&Sum>,
     ) -> Vec<(Register, Sum)> {
@@ -264,7 +273,7 @@ impl Follower {
     /// Gives what the instruction loaded.
     pub fn step(
         &mut self,
-        values: &mut Values,
+        values: &mut Contents,
         instruction: &Instruction,
         factory: &mut InstructionInfoFactory,
     ) -> Option<Sum> {

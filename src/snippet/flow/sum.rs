@@ -105,7 +105,7 @@ impl Comparison {
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Order {
+pub enum Inequality {
     Equal,
     Unequal,
     Less,
@@ -117,7 +117,7 @@ pub enum Order {
 /// How the left of a comparison stands to its right.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Relation {
-    pub order: Order,
+    pub order: Inequality,
     pub is_signed: bool,
 }
 
@@ -126,14 +126,14 @@ impl Relation {
     pub fn of(condition: ConditionCode, is_addition: bool) -> Option<Self> {
         use ConditionCode as C;
         let (order, is_signed) = match condition {
-            C::e => (Order::Equal, true),
-            C::ne => (Order::Unequal, true),
-            C::b if is_addition => (Order::AtLeast, true),
-            C::ae if is_addition => (Order::Less, true),
-            C::b | C::l | C::s => (Order::Less, condition != C::b),
-            C::be | C::le => (Order::AtMost, condition == C::le),
-            C::a | C::g => (Order::Greater, condition == C::g),
-            C::ae | C::ge | C::ns => (Order::AtLeast, condition != C::ae),
+            C::e => (Inequality::Equal, true),
+            C::ne => (Inequality::Unequal, true),
+            C::b if is_addition => (Inequality::AtLeast, true),
+            C::ae if is_addition => (Inequality::Less, true),
+            C::b | C::l | C::s => (Inequality::Less, condition != C::b),
+            C::be | C::le => (Inequality::AtMost, condition == C::le),
+            C::a | C::g => (Inequality::Greater, condition == C::g),
+            C::ae | C::ge | C::ns => (Inequality::AtLeast, condition != C::ae),
             _ => return None,
         };
         Some(Self { order, is_signed })
@@ -141,12 +141,12 @@ impl Relation {
 
     pub fn negated(self) -> Self {
         let order = match self.order {
-            Order::Equal => Order::Unequal,
-            Order::Unequal => Order::Equal,
-            Order::Less => Order::AtLeast,
-            Order::AtMost => Order::Greater,
-            Order::Greater => Order::AtMost,
-            Order::AtLeast => Order::Less,
+            Inequality::Equal => Inequality::Unequal,
+            Inequality::Unequal => Inequality::Equal,
+            Inequality::Less => Inequality::AtLeast,
+            Inequality::AtMost => Inequality::Greater,
+            Inequality::Greater => Inequality::AtMost,
+            Inequality::AtLeast => Inequality::Less,
         };
         Self { order, ..self }
     }
@@ -155,31 +155,31 @@ impl Relation {
         let [left, right] = [left, right].map(|value| value << (64 - 8 * size.clamp(1, 8)));
         let ordering = if self.is_signed { left.cmp(&right) } else { (left as u64).cmp(&(right as u64)) };
         match self.order {
-            Order::Equal => ordering.is_eq(),
-            Order::Unequal => ordering.is_ne(),
-            Order::Less => ordering.is_lt(),
-            Order::AtMost => ordering.is_le(),
-            Order::Greater => ordering.is_gt(),
-            Order::AtLeast => ordering.is_ge(),
+            Inequality::Equal => ordering.is_eq(),
+            Inequality::Unequal => ordering.is_ne(),
+            Inequality::Less => ordering.is_lt(),
+            Inequality::AtMost => ordering.is_le(),
+            Inequality::Greater => ordering.is_gt(),
+            Inequality::AtLeast => ordering.is_ge(),
         }
     }
 
     /// A difference, as near to 0 as can be, for which it holds.
     pub fn nearest_difference(self) -> i64 {
         match self.order {
-            Order::Equal | Order::AtMost | Order::AtLeast => 0,
-            Order::Less => -1,
-            Order::Greater | Order::Unequal => 1,
+            Inequality::Equal | Inequality::AtMost | Inequality::AtLeast => 0,
+            Inequality::Less => -1,
+            Inequality::Greater | Inequality::Unequal => 1,
         }
     }
 
     /// Whether it must stop holding, if the difference keeps changing by `step`.
     pub fn is_ended_by(self, step: i64) -> bool {
         match self.order {
-            Order::Equal => false,
-            Order::Unequal => step != 0,
-            Order::Less | Order::AtMost => step > 0,
-            Order::Greater | Order::AtLeast => step < 0,
+            Inequality::Equal => false,
+            Inequality::Unequal => step != 0,
+            Inequality::Less | Inequality::AtMost => step > 0,
+            Inequality::Greater | Inequality::AtLeast => step < 0,
         }
     }
 }

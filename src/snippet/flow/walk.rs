@@ -4,10 +4,10 @@ use std::collections::BTreeSet;
 
 use iced_x86::{ConditionCode, FlowControl, Instruction, InstructionInfoFactory, Mnemonic, Register};
 
-use super::step::{Follower, Values};
+use super::step::{Contents, Follower};
 use super::sum::{Comparison, Relation, Sum};
-use super::{Change, Flow, Fork, Holder, Provenance, Test};
-use crate::snippet::excerpt::{Excerpt, Shape};
+use super::{Flow, Fork, Holder, Provenance, StateChange, Test};
+use crate::snippet::excerpt::{CodeShape, Excerpt};
 use crate::snippet::image::Linked;
 use crate::snippet::loops::{falls_through, jump_target};
 
@@ -21,7 +21,7 @@ struct Walker<'a> {
 }
 
 impl Walker<'_> {
-    fn test(&mut self, excerpt: &Excerpt, values: &Values, branch: &Instruction) {
+    fn test(&mut self, excerpt: &Excerpt, values: &Contents, branch: &Instruction) {
         let (comparison, condition) = match branch.mnemonic() {
             Mnemonic::Loop | Mnemonic::Jrcxz => {
                 let left = self.follower.read(values, Register::RCX);
@@ -35,7 +35,7 @@ impl Walker<'_> {
             return;
         }
         let (taken, target) = (Relation::of(condition, comparison.is_addition), branch.near_branch_target());
-        let is_timed_loop = excerpt.shape == Shape::Loop && values.depth == 0;
+        let is_timed_loop = excerpt.shape == CodeShape::Loop && values.depth == 0;
         let (fork, wanted) = match (excerpt.holds(target), excerpt.holds(branch.next_ip())) {
             (true, false) if is_timed_loop => (Fork::Exit, taken),
             (false, _) if is_timed_loop => (Fork::Exit, taken.map(Relation::negated)),
@@ -51,7 +51,7 @@ impl Walker<'_> {
     fn next(
         &mut self,
         excerpt: &Excerpt,
-        values: &mut Values,
+        values: &mut Contents,
         instruction: &Instruction,
         visited: &BTreeSet<u64>,
     ) -> Vec<Option<u64>> {
@@ -78,7 +78,7 @@ impl Walker<'_> {
                     self.test(excerpt, values, instruction);
                 }
                 let leaves =
-                    |target: u64| excerpt.shape == Shape::Straight && values.depth == 0 && !excerpt.holds(target);
+                    |target: u64| excerpt.shape == CodeShape::Straight && values.depth == 0 && !excerpt.holds(target);
                 let target = jump_target(instruction).map(|target| {
                     if leaves(target) && target != excerpt.range().end { instruction.next_ip() } else { target }
                 });
@@ -88,8 +88,8 @@ impl Walker<'_> {
     }
 
     /// The values at the end of each way through one pass.
-    fn pass(&mut self, excerpt: &Excerpt, mut values: Values) -> Vec<Values> {
-        if excerpt.shape == Shape::Function {
+    fn pass(&mut self, excerpt: &Excerpt, mut values: Contents) -> Vec<Contents> {
+        if excerpt.shape == CodeShape::Function {
             let stack = self.follower.read(&values, Register::RSP) + -8;
             values.registers.insert(Register::RSP, stack);
             values.depth = 1;
@@ -97,9 +97,9 @@ impl Walker<'_> {
         let (mut pending, mut visited, mut ends) = (vec![(Some(excerpt.entry), values)], BTreeSet::new(), Vec::new());
         while let Some((address, mut values)) = pending.pop() {
             let closes = |address: &u64| match excerpt.shape {
-                Shape::Loop => *address == excerpt.entry && !visited.is_empty(),
-                Shape::Straight => *address == excerpt.range().end && values.depth == 0,
-                Shape::Function => false,
+                CodeShape::Loop => *address == excerpt.entry && !visited.is_empty(),
+                CodeShape::Straight => *address == excerpt.range().end && values.depth == 0,
+                CodeShape::Function => false,
             };
             let Some(address) = address.filter(|address| !closes(address)) else {
                 ends.push(values);
@@ -129,18 +129,18 @@ impl Walker<'_> {
         ends
     }
 
-    fn note_changes(&mut self, top: &Values, ends: &[Values]) {
+    fn note_changes(&mut self, top: &Contents, ends: &[Contents]) {
         let Follower { flow, inputs, cells, .. } = &mut self.follower;
         for end in ends {
             let registers = end.registers.iter().filter_map(|(register, after)| {
                 let before =
                     top.registers.get(register).cloned().or(inputs.get(register).map(|&input| input.into()))?;
-                Some(Change { holder: Holder::Register(*register), before, after: after.clone() })
+                Some(StateChange { holder: Holder::Register(*register), before, after: after.clone() })
             });
             let stored = end.stored.iter().filter_map(|(address, after)| {
                 let cell = *cells.get(address)?;
                 let Provenance::Cell(number) = flow.provenances[cell.0] else { return None };
-                let change = Change { holder: Holder::Cell(number), before: cell.into(), after: after.clone() };
+                let change = StateChange { holder: Holder::Cell(number), before: cell.into(), after: after.clone() };
                 (!flow.references[number].moves()).then_some(change)
             });
             for change in registers.chain(stored).filter(|change| change.before != change.after).collect::<Vec<_>>() {
@@ -156,7 +156,7 @@ impl Flow {
     /// Of a body that runs over and over, after its set-up sections.
     pub fn of(linked: &Linked, setups: &[Excerpt], body: &Excerpt) -> Self {
         let mut walker = Walker { linked, follower: Follower::default(), factory: InstructionInfoFactory::new() };
-        let mut top = Values::default();
+        let mut top = Contents::default();
         for setup in setups {
             top = walker.pass(setup, top.clone()).into_iter().next().unwrap_or(top);
         }

@@ -22,7 +22,7 @@ use crate::x86::layout;
 /// The segments of a linked object, in order.
 #[derive(Clone, Copy, PartialEq, Eq, strum::Display)]
 #[strum(serialize_all = "lowercase")]
-enum Part {
+enum ImagePart {
     Code,
     Data,
 }
@@ -56,9 +56,9 @@ impl<'a> Linker<'a> {
     }
 
     /// Appends `size` bytes that start with `contents`, and gives their address.
-    fn place(&mut self, part: Part, contents: &[u8], size: u64, align: u64) -> Result<u64> {
+    fn place(&mut self, part: ImagePart, contents: &[u8], size: u64, align: u64) -> Result<u64> {
         let (segment, limit) = (&mut self.linked.segments[part as usize], self.limits[part as usize]);
-        let lead = self.assembled.filter(|_| part == Part::Code && segment.size == 0).map_or(0, |text| text.lead);
+        let lead = self.assembled.filter(|_| part == ImagePart::Code && segment.size == 0).map_or(0, |text| text.lead);
         // A constant without `.align` is still aligned, as it would be at the start of a real section.
         let start = segment.size.next_multiple_of(align.clamp(layout::CACHE_LINE, PAGE)) + lead;
         let verb = if self.assembled.is_some() { "assembles to" } else { "has" };
@@ -92,7 +92,7 @@ impl<'a> Linker<'a> {
 
     fn table_entry(&mut self, value: u64) -> Result<u64> {
         if !self.entries.contains_key(&value) {
-            let entry = self.place(Part::Data, &value.to_le_bytes(), 8, 8)?;
+            let entry = self.place(ImagePart::Data, &value.to_le_bytes(), 8, 8)?;
             self.entries.insert(value, entry);
         }
         Ok(self.entries[&value])
@@ -142,7 +142,7 @@ impl<'a> Linker<'a> {
                 continue;
             }
             let is_code = section.kind() == SectionKind::Text || name.eq_ignore_ascii_case(".text");
-            let part = if is_code { Part::Code } else { Part::Data };
+            let part = if is_code { ImagePart::Code } else { ImagePart::Data };
             let start = self.place(part, section.data()?, section.size(), section.align())?;
             self.sections.insert(section.index(), start);
             if let Some(line) = name.strip_prefix(SETUP_SECTION).and_then(|line| line.parse().ok()) {
@@ -158,11 +158,11 @@ impl<'a> Linker<'a> {
         for symbol in self.file.symbols() {
             let start = symbol.section_index().and_then(|section| self.sections.get(&section));
             let (address, name) = (start.map(|start| start.wrapping_add(symbol.address())), self.name(symbol.name()?));
-            let is_code = |address: &u64| self.linked.segments[Part::Code as usize].range().contains(address);
+            let is_code = |address: &u64| self.linked.segments[ImagePart::Code as usize].range().contains(address);
             // The labels that compilers make up, where the assembler does not know them for local.
             let is_made_up = name.is_empty() || pattern!(r"^(\$|\.L|L(BB|tmp|func|\d))").is_match(name);
             if symbol.section() == SymbolSection::Common {
-                let address = self.place(Part::Data, &[], symbol.size(), layout::CACHE_LINE)?;
+                let address = self.place(ImagePart::Data, &[], symbol.size(), layout::CACHE_LINE)?;
                 self.commons.insert(symbol.index(), address);
             } else if let Some(address) = address.filter(|address| is_code(address) && !is_made_up) {
                 self.linked.functions.push(function(&symbol, address, name));

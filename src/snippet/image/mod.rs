@@ -17,7 +17,7 @@ pub use link::link_assembled;
 pub use names::{Function, FunctionKind, FunctionName};
 
 use crate::text::Line;
-use crate::x86::layout;
+use crate::x86::{fields, layout, writes_memory};
 
 #[derive(Clone, Debug, Default)]
 pub struct Segment {
@@ -145,9 +145,7 @@ impl Linked {
         let is_at_home = match self.segment(target) {
             _ if !instruction.is_ip_rel_memory_operand() || self.outsider_at(target).is_some() => true,
             _ if instruction.mnemonic() == Mnemonic::Lea && self.segment(target.wrapping_sub(1)).is_some() => true,
-            Some(segment) if segment.is_code => {
-                target != instruction.next_ip() && !crate::x86::writes_memory(instruction)
-            }
+            Some(segment) if segment.is_code => target != instruction.next_ip() && !writes_memory(instruction),
             segment => segment.is_some(),
         };
         if is_at_home {
@@ -155,7 +153,7 @@ impl Linked {
         }
         let alignment = instruction.memory_size().size().next_power_of_two() as u64;
         let home = layout::GLOBALS + target % SPREAD / alignment * alignment;
-        let field = instruction.ip() + crate::x86::fields(self.encoding(instruction)).displacement_offset() as u64;
+        let field = instruction.ip() + fields(self.encoding(instruction)).displacement_offset() as u64;
         self.patch(field, &(home.wrapping_sub(instruction.next_ip()) as u32).to_le_bytes());
         instruction.set_memory_displacement64(home);
     }

@@ -6,7 +6,7 @@ mod perf;
 
 use std::collections::HashSet;
 
-use super::words::{Aliases, is_branch, is_instruction, pattern};
+use super::words::{Aliases, is_branch, is_instruction, is_register, pattern};
 use crate::text::joined;
 
 /// What one line of a listing holds.
@@ -40,7 +40,7 @@ const DISASSEMBLERS: [Disassembler; 3] = [gdb::FORMAT, perf::FORMAT, objdump::FO
 const LONGEST_GAP: u64 = 4096;
 const LOOP_ALIGNMENT: u64 = 16;
 
-pub struct Listing {
+pub struct Disassembly {
     pub lines: Vec<String>,
     /// Of the first instruction.
     pub address: u64,
@@ -64,7 +64,7 @@ fn statement(text: &str, label: impl Fn(u64) -> Option<String>, aliases: &mut Al
     let text = pattern!(r"^((data16|cs) +)+nop").replace(text, "nop");
     let direct = pattern!(r"^((?:(?:bnd|notrack|addr32) +)?(\w+))\s+([^\s*%\[][^\[]*?)\s*(<(.*)>)?$");
     let Some(parts) = direct.captures(&text).filter(|parts| is_branch(&parts[2])) else { return text.into_owned() };
-    if super::words::is_register(&parts[3]) || parts[3].contains("PTR") {
+    if is_register(&parts[3]) || parts[3].contains("PTR") {
         return text.into_owned();
     }
     let outside = parts.get(5).map_or(&parts[3], |name| name.as_str());
@@ -85,7 +85,7 @@ fn encoded(bytes: &[u8], text: &str, gap: u64, aliases: &mut Aliases) -> String 
 }
 
 /// None if the text is no listing.
-pub fn read(text: &str, aliases: &mut Aliases) -> Option<Listing> {
+pub fn read(text: &str, aliases: &mut Aliases) -> Option<Disassembly> {
     let format = DISASSEMBLERS.iter().find(|format| text.lines().any(format.gives_away))?;
     let rows: Vec<Option<Listed>> = text.lines().map(format.read).collect();
     // Each section of an object counts from 0 again, so labels are numbered by stretch.
@@ -126,5 +126,5 @@ pub fn read(text: &str, aliases: &mut Aliases) -> Option<Listing> {
             Some(Listed::Function(_)) | None => String::new(),
         });
     }
-    Some(Listing { lines, address: rows.iter().flatten().find_map(Listed::place).flatten().unwrap_or(0) })
+    Some(Disassembly { lines, address: rows.iter().flatten().find_map(Listed::place).flatten().unwrap_or(0) })
 }

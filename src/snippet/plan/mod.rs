@@ -14,17 +14,15 @@ use iced_x86::Register;
 pub use given::{Given, exists};
 pub use memory::MemoryMap;
 pub use seed::Seed;
+pub use solve::MOST_ITERATIONS;
 
 use self::memory::Zone;
-use self::roles::{Role, Roles};
-use self::seed::General;
+use self::roles::{Roles, UnknownRole};
 use self::solve::Solver;
-use super::flow::{Flow, Numbers, Provenance, Reference, Unknown};
+use super::flow::{Flow, MemoryReference, Numbers, Provenance, Unknown};
 use super::image::Linked;
 use crate::x86::{Class, Element, Fill, Sandbox, Start, Value, layout};
 
-/// No loop is made longer than this, unless the user asks for a larger working set.
-pub const MOST_ITERATIONS: u64 = 1024;
 /// No more than this is mapped ahead of a pointer that moves, unless the user asks for it.
 const USUAL_REACH: i64 = 0x8000;
 
@@ -55,15 +53,6 @@ pub struct Plan {
     pointer_loads: BTreeSet<u64>,
 }
 
-/// The bytes that repeat in a cell. `usual` is the type of one whose own use does not tell.
-fn contents(solver: &mut Solver, cell: Unknown, load: &Reference, usual: Option<Element>) -> Vec<u8> {
-    let element = load.element.or(usual).unwrap_or(Element::Integer(8));
-    match solver.roles.of.get(&cell) {
-        None => Value::splat(element, solver.seed.memory.into()).0[..element.size()].into(),
-        Some(_) => solver.value(cell).to_le_bytes()[..load.size.next_power_of_two().min(8)].into(),
-    }
-}
-
 impl Premises {
     fn registers(&self, solver: &mut Solver) -> Start {
         let (mut start, seed) = (self.given.state.clone(), solver.seed);
@@ -80,7 +69,7 @@ impl Premises {
                 solver.memory.add_zone(&Zone::of(register));
                 Zone::of(register).pointer
             } else {
-                unknown.map_or(General::Each(1).value(register), |unknown| solver.value(unknown)) as u64
+                unknown.map_or(1, |unknown| solver.value(unknown)) as u64
             };
             start.set(register, Value::integer(value));
         }
@@ -89,7 +78,7 @@ impl Premises {
             let element = self.numbers.elements.get(&whole).copied().flatten().or(self.numbers.element);
             let value = match unknown_of(register).and_then(|unknown| solver.roles.of.get(&unknown)) {
                 _ if register.is_k() || self.numbers.masks.contains(&whole) => Value::ONES,
-                Some(Role::Zero) => Value::ZERO,
+                Some(UnknownRole::Zero) => Value::ZERO,
                 _ => Value::splat(element.unwrap_or(Element::Integer(8)), seed.vector.into()),
             };
             start.set(register, self.given.state.get(register).unwrap_or(value));
@@ -102,7 +91,7 @@ impl Premises {
         start
     }
 
-    fn is_users(&self, roles: &Roles, reference: &Reference) -> bool {
+    fn is_users(&self, roles: &Roles, reference: &MemoryReference) -> bool {
         let is_given = |unknown: Unknown| match self.flow.provenance(unknown) {
             Provenance::Register(register) => {
                 self.given.state.get(*register).is_some()
@@ -144,10 +133,12 @@ impl Premises {
 
     /// A cell that moves decides what its whole zone holds. One that stays is written on its own, if it must differ.
     fn cells(&self, linked: &Linked, solver: &mut Solver) -> Vec<Fill> {
-        let is_free = |&(cell, _): &(Unknown, &Reference)| !matches!(solver.roles.of.get(&cell), Some(Role::Fixed(_)));
-        let mut cells: Vec<(Unknown, &Reference)> =
+        let is_free = |&(cell, _): &(Unknown, &MemoryReference)| {
+            !matches!(solver.roles.of.get(&cell), Some(UnknownRole::Fixed(_)))
+        };
+        let mut cells: Vec<(Unknown, &MemoryReference)> =
             self.flow.unknowns().filter_map(|cell| Some((cell, self.flow.load_of(cell)?))).filter(is_free).collect();
-        let roams = |load: &Reference| {
+        let roams = |load: &MemoryReference| {
             load.moves()
                 || load
                     .address
@@ -160,7 +151,7 @@ impl Premises {
         let mut fills = Vec::new();
         for (cell, load) in cells {
             let (address, has_role) = (solver.evaluate(&load.address) as u64, solver.roles.of.contains_key(&cell));
-            let bytes = contents(solver, cell, load, self.numbers.element);
+            let bytes = solver.contents(cell, load, self.numbers.element);
             if self.given.byte(address).is_some() {
                 continue;
             }

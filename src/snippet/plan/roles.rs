@@ -5,7 +5,9 @@ use std::collections::BTreeMap;
 use iced_x86::Register;
 
 use super::given::Given;
-use crate::snippet::flow::{Flow, Fork, Order, Provenance, Reference, Sum, Unknown};
+use super::memory::Zone;
+use crate::snippet::annotation::number;
+use crate::snippet::flow::{Flow, Fork, Inequality, MemoryReference, Provenance, Sum, Unknown};
 use crate::snippet::image::Linked;
 use crate::x86::layout;
 
@@ -13,7 +15,7 @@ use crate::x86::layout;
 pub const LOWEST_ADDRESS: i64 = 1 << 20;
 
 #[derive(Clone, Debug, PartialEq, Eq)]
-pub enum Role {
+pub enum UnknownRole {
     /// The user or the image gives its value.
     Fixed(i64),
     /// It takes the reference of this number into a zone of its own.
@@ -35,7 +37,7 @@ pub enum Role {
 
 pub struct Roles<'a> {
     flow: &'a Flow,
-    pub of: BTreeMap<Unknown, Role>,
+    pub of: BTreeMap<Unknown, UnknownRole>,
     /// The test that counts the iterations.
     pub counting: Option<usize>,
 }
@@ -46,7 +48,7 @@ fn stored(linked: &Linked, given: &Given, address: u64, size: usize) -> Option<i
     let addresses = address..address.checked_add(size.min(8) as u64)?;
     let in_image = || Some(linked.bytes(&addresses).to_vec()).filter(|bytes| bytes.iter().any(|&byte| byte != 0));
     let bytes = addresses.clone().map(|address| given.byte(address)).collect::<Option<Vec<u8>>>().or_else(in_image)?;
-    Some(crate::snippet::annotation::number(&bytes) as i64)
+    Some(number(&bytes) as i64)
 }
 
 impl<'a> Roles<'a> {
@@ -61,11 +63,11 @@ impl<'a> Roles<'a> {
     }
 
     pub fn fixed(&self, unknown: Unknown) -> Option<i64> {
-        if let Some(Role::Fixed(value)) = self.of.get(&unknown) { Some(*value) } else { None }
+        if let Some(UnknownRole::Fixed(value)) = self.of.get(&unknown) { Some(*value) } else { None }
     }
 
     pub fn is_pointer(&self, unknown: Unknown) -> bool {
-        matches!(self.of.get(&unknown), Some(Role::Pointer(_) | Role::Link { .. }))
+        matches!(self.of.get(&unknown), Some(UnknownRole::Pointer(_) | UnknownRole::Link { .. }))
     }
 
     fn is_free(&self, unknown: Unknown) -> bool {
@@ -81,14 +83,14 @@ impl<'a> Roles<'a> {
     }
 
     fn fix(&mut self, linked: &Linked, given: &Given, tables: &[(Register, u64)]) {
-        let own_segment = super::memory::Zone::of(Register::FS).pointer;
+        let own_segment = Zone::of(Register::FS).pointer;
         for unknown in self.flow.unknowns() {
             let value = match *self.flow.provenance(unknown) {
                 Provenance::Register(Register::FS) => Some(given.segments[0].unwrap_or(own_segment) as i64),
                 Provenance::Register(Register::GS) => Some(given.segments[1].unwrap_or(own_segment) as i64),
                 Provenance::Register(register) => {
                     // A stream would run off the end of the real array.
-                    let is_stream = |reference: &Reference| {
+                    let is_stream = |reference: &MemoryReference| {
                         reference.address.factor(unknown) != 0 && reference.stride.constant != 0
                     };
                     let table =
@@ -106,7 +108,7 @@ impl<'a> Roles<'a> {
                 }
                 Provenance::Computed { .. } => None,
             };
-            self.of.extend(value.map(|value| (unknown, Role::Fixed(value))));
+            self.of.extend(value.map(|value| (unknown, UnknownRole::Fixed(value))));
         }
     }
 
@@ -116,21 +118,7 @@ impl<'a> Roles<'a> {
         self.is_free(unknown) && !is_narrow && !is_vector
     }
 
-    /// What a value that is no sum may be a copy of, as after `cmov`.
-    fn likenesses(&self, value: &Sum) -> Vec<Unknown> {
-        const MOST: usize = 32;
-        let (mut pending, mut found) =
-            (Vec::from_iter(value.unknowns().filter(|&unknown| value.factor(unknown) == 1)), Vec::new());
-        while let Some(unknown) = pending.pop().filter(|_| found.len() < MOST) {
-            if let Provenance::Computed { from, keeps_pointer: true } = self.flow.provenance(unknown) {
-                pending.extend(from.iter().rev());
-            }
-            found.push(unknown);
-        }
-        found
-    }
-
-    fn choose_pointer(&self, reference: &Reference) -> Option<Unknown> {
+    fn choose_pointer(&self, reference: &MemoryReference) -> Option<Unknown> {
         let is_scaled =
             |unknown| self.flow.references.iter().any(|other| ![0, 1].contains(&other.address.factor(unknown)));
         let unlikeliness = |&unknown: &Unknown| {
@@ -153,7 +141,7 @@ impl<'a> Roles<'a> {
 
     /// Of the unknowns in one address, one is the pointer. Plain addresses come first, as they leave no choice.
     fn find_pointers(&mut self) {
-        let mut order: Vec<(usize, &Reference)> = self.flow.references.iter().enumerate().collect();
+        let mut order: Vec<(usize, &MemoryReference)> = self.flow.references.iter().enumerate().collect();
         order.sort_by_key(|(_, reference)| reference.address.terms.len());
         let is_second =
             [false, true].into_iter().flat_map(|is_second| order.iter().map(move |entry| (is_second, entry)));
@@ -161,21 +149,23 @@ impl<'a> Roles<'a> {
             let address =
                 if is_second { reference.address.clone() + &reference.stride } else { reference.address.clone() };
             let (likenesses, known) = (
-                self.likenesses(&address),
+                self.flow.likenesses(&address),
                 address.unknowns().any(|unknown| self.is_pointer(unknown) && address.factor(unknown) > 0),
             );
             let is_fixed_pointer = |&unknown: &Unknown| self.fixed(unknown) >= Some(layout::LOWEST as i64);
             if known || address.constant >= LOWEST_ADDRESS || likenesses.iter().any(is_fixed_pointer) {
                 continue;
             }
-            let direct = self.choose_pointer(&Reference { address: address.clone(), ..reference.clone() });
+            let direct = self.choose_pointer(&MemoryReference { address: address.clone(), ..reference.clone() });
             let alike: Vec<Unknown> = likenesses.iter().copied().filter(|&unknown| self.can_point(unknown)).collect();
             match direct {
-                Some(pointer) if address.factor(pointer) == 1 => _ = self.of.insert(pointer, Role::Pointer(number)),
-                _ if likenesses.iter().any(|&unknown| self.is_pointer(unknown)) || !alike.is_empty() => {
-                    self.of.extend(alike.into_iter().map(|pointer| (pointer, Role::Pointer(number))));
+                Some(pointer) if address.factor(pointer) == 1 => {
+                    _ = self.of.insert(pointer, UnknownRole::Pointer(number))
                 }
-                _ => self.of.extend(direct.map(|pointer| (pointer, Role::Pointer(number)))),
+                _ if likenesses.iter().any(|&unknown| self.is_pointer(unknown)) || !alike.is_empty() => {
+                    self.of.extend(alike.into_iter().map(|pointer| (pointer, UnknownRole::Pointer(number))));
+                }
+                _ => self.of.extend(direct.map(|pointer| (pointer, UnknownRole::Pointer(number)))),
             }
         }
     }
@@ -184,12 +174,16 @@ impl<'a> Roles<'a> {
         for change in &self.flow.changes {
             let is_address =
                 |before: Unknown| self.is_pointer(before) || self.fixed(before) >= Some(layout::LOWEST as i64);
-            if let Some(link) = self
+            for link in self
                 .flow
                 .chased(change)
-                .filter(|&link| self.fixed(link).is_none() && change.before.unknowns().any(is_address))
+                .into_iter()
+                .filter(|_| change.before.unknowns().any(is_address))
+                .collect::<Vec<_>>()
             {
-                self.of.insert(link, Role::Link { to: change.before.clone() + -change.after.constant });
+                if self.fixed(link).is_none() && self.flow.load_of(link).is_some_and(|load| load.size >= 4) {
+                    self.of.insert(link, UnknownRole::Link { to: change.before.clone() + -change.after.constant });
+                }
             }
         }
     }
@@ -213,13 +207,13 @@ impl<'a> Roles<'a> {
             }
             None => self.is_free(unknown) && (is_counting || flow.is_invariant(unknown) || !self.counts(number)),
             // Two pointers that meet are in one array, and one that meets an address is in that one.
-            Some(Role::Pointer(_)) => {
+            Some(UnknownRole::Pointer(_)) => {
                 let has_other = difference.unknowns().any(|other| {
                     other != unknown && (self.is_pointer(other) || self.fixed(other) >= Some(LOWEST_ADDRESS))
                 });
                 is_counting && (has_other || difference.constant.unsigned_abs() >= LOWEST_ADDRESS as u64)
             }
-            Some(Role::Pivot(others)) => !self.counts(number) && !others.iter().any(|&other| self.counts(other)),
+            Some(UnknownRole::Pivot(others)) => !self.counts(number) && !others.iter().any(|&other| self.counts(other)),
             Some(_) => false,
         };
         let unlikeliness = |&unknown: &Unknown| {
@@ -240,15 +234,15 @@ impl<'a> Roles<'a> {
         let is_steered = |&number: &usize| match (tests[number].fork, tests[number].wanted) {
             (Fork::Exit, Some(_)) => Some(number) != self.counting,
             // A loop inside a pass runs to an end pointer only if it is given one.
-            (Fork::Back, Some(wanted)) => wanted.order == Order::Equal,
+            (Fork::Back, Some(wanted)) => wanted.order == Inequality::Equal,
             _ => false,
         };
         let others: Vec<usize> = (0..tests.len()).filter(is_steered).collect();
         for number in self.counting.into_iter().chain(others) {
             let Some(pivot) = self.choose_pivot(number) else { continue };
             match self.of.get_mut(&pivot) {
-                Some(Role::Pivot(numbers)) => numbers.push(number),
-                _ => _ = self.of.insert(pivot, Role::Pivot(vec![number])),
+                Some(UnknownRole::Pivot(numbers)) => numbers.push(number),
+                _ => _ = self.of.insert(pivot, UnknownRole::Pivot(vec![number])),
             }
         }
     }
@@ -263,7 +257,7 @@ impl<'a> Roles<'a> {
                 .filter(|&step| self.is_free(step) && flow.is_invariant(step))
                 .collect::<Vec<_>>()
             {
-                self.of.insert(step, Role::Step(number));
+                self.of.insert(step, UnknownRole::Step(number));
             }
         }
         for (number, reference) in flow.references.iter().enumerate() {
@@ -277,9 +271,9 @@ impl<'a> Roles<'a> {
             {
                 let role = match reference.moves() && flow.is_invariant(offset) && reference.address.factor(offset) != 0
                 {
-                    true => Role::Apart(number),
-                    false if is_divisor(offset) => Role::Divisor,
-                    false => Role::Zero,
+                    true => UnknownRole::Apart(number),
+                    false if is_divisor(offset) => UnknownRole::Divisor,
+                    false => UnknownRole::Zero,
                 };
                 self.of.insert(offset, role);
             }
@@ -289,7 +283,7 @@ impl<'a> Roles<'a> {
             let Some(unknown) = pending.pop() else { break };
             match flow.provenance(unknown) {
                 Provenance::Computed { from, .. } => pending.extend(from),
-                _ => _ = self.of.entry(unknown).or_insert(Role::Zero),
+                _ => _ = self.of.entry(unknown).or_insert(UnknownRole::Zero),
             }
         }
     }

@@ -5,13 +5,16 @@ use std::collections::BTreeMap;
 use iced_x86::Register;
 
 use super::memory::{MemoryMap, Zone};
-use super::roles::{LOWEST_ADDRESS, Role, Roles};
+use super::roles::{LOWEST_ADDRESS, Roles, UnknownRole};
 use super::seed::{General, Seed};
-use crate::snippet::flow::{Flow, Fork, Order, Provenance, Reference, Sum, Test, Unknown};
+use crate::snippet::flow::{Flow, Fork, Inequality, MemoryReference, Provenance, Sum, Test, Unknown};
 use crate::snippet::limits::MOST_MAPPED;
 use crate::sys::memory::PAGE;
 use crate::x86::layout::CACHE_LINE;
+use crate::x86::{Element, Value};
 
+/// No loop is made longer than this, unless the user asks for a larger working set.
+pub const MOST_ITERATIONS: u64 = 1024;
 /// A pointer that moves further than this needs more than an ordinary zone.
 const NEAR: u64 = 0x1_0000;
 /// How far apart two arrays are put that are reached through one pointer.
@@ -71,18 +74,27 @@ impl<'a> Solver<'a> {
         // Should the value depend on itself, it counts as 0 there.
         self.values.insert(unknown, 0);
         let value = match self.roles.of.get(&unknown) {
-            Some(Role::Fixed(value)) => *value,
-            Some(Role::Pointer(number)) => self.pointer(unknown, &self.flow.references[*number]),
-            Some(Role::Link { to }) => self.evaluate(to),
-            Some(Role::Apart(number)) => self.apart(unknown, &self.flow.references[*number]),
-            Some(Role::Step(number)) => self.step(unknown, &self.flow.references[*number]),
-            Some(Role::Zero) => 0,
-            Some(Role::Divisor) => CACHE_LINE as i64,
-            Some(Role::Pivot(tests)) => self.pivot(unknown, tests),
+            Some(UnknownRole::Fixed(value)) => *value,
+            Some(UnknownRole::Pointer(number)) => self.pointer(unknown, &self.flow.references[*number]),
+            Some(UnknownRole::Link { to }) => self.evaluate(to),
+            Some(UnknownRole::Apart(number)) => self.apart(unknown, &self.flow.references[*number]),
+            Some(UnknownRole::Step(number)) => self.step(unknown, &self.flow.references[*number]),
+            Some(UnknownRole::Zero) => 0,
+            Some(UnknownRole::Divisor) => CACHE_LINE as i64,
+            Some(UnknownRole::Pivot(tests)) => self.pivot(unknown, tests),
             None => self.plain(unknown),
         };
         self.values.insert(unknown, value);
         value
+    }
+
+    /// The bytes that repeat in a cell. `usual` is the type of one whose own use does not tell.
+    pub fn contents(&mut self, cell: Unknown, load: &MemoryReference, usual: Option<Element>) -> Vec<u8> {
+        let element = load.element.or(usual).unwrap_or(Element::Integer(8));
+        match self.roles.of.get(&cell) {
+            None => Value::splat(element, self.seed.memory.into()).0[..element.size()].into(),
+            Some(_) => self.value(cell).to_le_bytes()[..load.size.next_power_of_two().min(8)].into(),
+        }
     }
 
     /// The value of an unknown that nothing constrains.
@@ -100,13 +112,13 @@ impl<'a> Solver<'a> {
         let mut exits = self.flow.tests.iter().rev().filter(|test| test.fork == Fork::Exit);
         exits.find_map(|test| {
             let side = test.comparison.registers.iter().position(|&compared| compared == register)?;
-            let left_is_low = matches!(test.wanted?.order, Order::Less | Order::AtMost);
+            let left_is_low = matches!(test.wanted?.order, Inequality::Less | Inequality::AtMost);
             Some(if left_is_low == (side == 0) { 0 } else { RANGE })
         })
     }
 
     /// How far a reference moves in all the iterations.
-    pub fn distance(&mut self, reference: &Reference) -> i64 {
+    pub fn distance(&mut self, reference: &MemoryReference) -> i64 {
         let is_regular = reference
             .stride
             .unknowns()
@@ -120,7 +132,7 @@ impl<'a> Solver<'a> {
     }
 
     fn zone(&mut self, pointer: Unknown, distance: i64) -> Zone {
-        let is_long = self.iterations > super::MOST_ITERATIONS && distance.unsigned_abs() > NEAR;
+        let is_long = self.iterations > MOST_ITERATIONS && distance.unsigned_abs() > NEAR;
         match self.flow.provenance(pointer) {
             Provenance::Register(register) if !is_long => Zone::of(*register),
             _ => {
@@ -138,11 +150,14 @@ impl<'a> Solver<'a> {
         (if distance < 0 { offset.wrapping_neg() } else { offset }) % PAGE + u64::from(self.seed.misalignment)
     }
 
-    fn pointer(&mut self, pointer: Unknown, reference: &Reference) -> i64 {
+    fn pointer(&mut self, pointer: Unknown, reference: &MemoryReference) -> i64 {
         let (flow, distance) = (self.flow, self.distance(reference));
         let through = || flow.references.iter().filter(|other| other.address.factor(pointer) == 1);
-        let links =
-            self.roles.of.iter().filter(|(_, role)| matches!(role, Role::Link { to } if to.factor(pointer) != 0));
+        let links = self
+            .roles
+            .of
+            .iter()
+            .filter(|(_, role)| matches!(role, UnknownRole::Link { to } if to.factor(pointer) != 0));
         let node = links.filter_map(|(&link, _)| flow.node(flow.load_of(link)?)).next();
         let list = node.map(|(_, size)| (size as u64).saturating_mul(self.iterations).min(MOST_MAPPED.bytes()) as i64);
         let zone = self.zone(pointer, list.unwrap_or(distance));
@@ -172,10 +187,10 @@ impl<'a> Solver<'a> {
         }
     }
 
-    fn apart(&mut self, offset: Unknown, reference: &Reference) -> i64 {
+    fn apart(&mut self, offset: Unknown, reference: &MemoryReference) -> i64 {
         self.arrays += 1;
         let (number, distance) = (self.arrays as i64, self.distance(reference));
-        let room = if self.iterations > super::MOST_ITERATIONS {
+        let room = if self.iterations > MOST_ITERATIONS {
             distance.unsigned_abs().next_multiple_of(APART).max(APART)
         } else {
             APART
@@ -185,7 +200,7 @@ impl<'a> Solver<'a> {
     }
 
     /// The accesses follow each other in memory.
-    fn step(&mut self, step: Unknown, reference: &Reference) -> i64 {
+    fn step(&mut self, step: Unknown, reference: &MemoryReference) -> i64 {
         let widest = self
             .flow
             .references
@@ -209,9 +224,14 @@ impl<'a> Solver<'a> {
 
     fn count_with(&mut self, pivot: Unknown, test: &Test, step: i64, iterations: u64) -> i64 {
         let value = self.solve(test, pivot, step.wrapping_mul(1 - iterations as i64));
-        // An index below zero is sound only in a signed comparison of whole registers, or on its way up to zero.
+        // An index below zero is sound only in a signed comparison of whole registers, into arrays
+        // that can be placed to suit it; or on its way up to zero.
         let bound = self.solve(test, pivot, 0);
-        let is_sound = test.comparison.size == 8 && test.wanted.is_some_and(|wanted| wanted.is_signed);
+        let mut indexed = self.flow.references.iter().filter(|reference| reference.address.factor(pivot) != 0);
+        let can_move_arrays =
+            indexed.all(|reference| reference.address.unknowns().any(|base| self.roles.is_pointer(base)));
+        let is_sound =
+            can_move_arrays && test.comparison.size == 8 && test.wanted.is_some_and(|wanted| wanted.is_signed);
         if value < 0 && bound > 0 && !is_sound { bound % step.saturating_abs().max(1) } else { value }
     }
 
@@ -230,7 +250,8 @@ impl<'a> Solver<'a> {
         let mut candidates = vec![self.plain(pivot)];
         for (test, wanted) in tests.iter().filter_map(|test| Some((test, test.wanted?))) {
             let nearest = self.solve(test, pivot, wanted.nearest_difference());
-            let is_limit = self.flow.is_invariant(pivot) && test.comparison.size >= 4 && wanted.order != Order::Unequal;
+            let is_limit =
+                self.flow.is_invariant(pivot) && test.comparison.size >= 4 && wanted.order != Inequality::Unequal;
             // A limit that only just holds now may not hold for the next datum.
             candidates.splice(0..0, is_limit.then(|| nearest.wrapping_add(HEADROOM)));
             candidates.extend([nearest, self.solve(test, pivot, -wanted.nearest_difference())]);

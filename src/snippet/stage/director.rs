@@ -9,7 +9,7 @@ use iced_x86::Register;
 use super::course::Course;
 use super::harness::{Held, Snapshot};
 use crate::snippet::excerpt::Excerpt;
-use crate::snippet::flow::{Change, Flow, Fork, Holder};
+use crate::snippet::flow::{Flow, Fork, Holder, StateChange};
 use crate::snippet::image::Linked;
 use crate::snippet::plan::{Plan, Premises, Seed};
 use crate::snippet::weave::{Weaver, Weaving, Woven};
@@ -37,7 +37,7 @@ pub struct Cue<'a> {
 }
 
 #[derive(Clone, Debug, Default)]
-pub struct Seen {
+pub struct Sighting {
     /// The address of the first copy.
     pub base: u64,
     pub registers: Vec<Vec<u8>>,
@@ -77,7 +77,7 @@ impl Mishap {
 
 /// Runs a program in a process of its own.
 pub trait Stage {
-    fn run(&mut self, program: &Program, cue: Cue) -> Result<Seen, Mishap>;
+    fn run(&mut self, program: &Program, cue: Cue) -> Result<Sighting, Mishap>;
 }
 
 /// The code to be timed, and all that is known of it before it runs.
@@ -225,7 +225,7 @@ impl<'a> Director<'a> {
         cue: Cue,
         mending: Mending,
         adapt: &dyn Fn(&mut Program),
-    ) -> Result<Seen, Mishap> {
+    ) -> Result<Sighting, Mishap> {
         let (linked, mut mends) = (&*self.material.linked, 0..MOST_MENDS);
         loop {
             let mut program = self.program(plan, body);
@@ -248,7 +248,7 @@ impl<'a> Director<'a> {
 
     /// The steps of the user's own instructions, with the addresses that they were written at, and
     /// which copy of the body each was in or was called from.
-    pub fn own_steps(&self, seen: &Seen, body: &Woven, copies: usize) -> Vec<(usize, Step)> {
+    pub fn own_steps(&self, seen: &Sighting, body: &Woven, copies: usize) -> Vec<(usize, Step)> {
         let (length, mut copy) = (body.code.bytes.len().max(1), 0);
         let own = |step: &Step| {
             let offset =
@@ -278,7 +278,7 @@ impl<'a> Director<'a> {
     }
 
     /// The registers and the cells of some changes. A cell is where the course saw it.
-    pub fn held(&self, plan: &Plan, changes: &[&Change], course: &Course) -> Held {
+    pub fn held(&self, plan: &Plan, changes: &[&StateChange], course: &Course) -> Held {
         let mut held = Held::default();
         for change in changes {
             match change.holder {
@@ -312,7 +312,7 @@ impl<'a> Director<'a> {
         adapt: &dyn Fn(&mut Program),
     ) -> Result<Snapshot, Mishap> {
         let cue = Cue { copies: 1, trips: 1, registers: &held.registers, memory: &held.cells, steps: 0 };
-        let Seen { registers, memory, .. } = self.run(plan, body, cue, Mending::Any, adapt)?;
+        let Sighting { registers, memory, .. } = self.run(plan, body, cue, Mending::Any, adapt)?;
         let sized = |(register, mut bytes): (Register, Vec<u8>)| {
             bytes.truncate(register.size());
             (register, bytes)

@@ -10,10 +10,10 @@ mod looping;
 mod passes;
 
 pub use course::{L1_BYTES, Way};
-pub use director::{Cue, Material, Mishap, Seen, Stage, Staged};
+pub use director::{Cue, Material, Mishap, Sighting, Stage, Staged};
 
 use self::director::Director;
-use super::excerpt::Shape;
+use super::excerpt::CodeShape;
 use super::plan::Seed;
 
 /// Tries each seed until one works. If none does, the first one's mishap is the one to report.
@@ -46,7 +46,7 @@ fn lengthened(director: &mut Director, first: Staged) -> Staged {
 
 pub fn rehearse(material: &Material, stage: &mut dyn Stage) -> Result<Staged, Mishap> {
     let mut director = Director::new(material, stage)?;
-    if material.excerpt.shape != Shape::Loop {
+    if material.excerpt.shape != CodeShape::Loop {
         return with_some_seed(|seed| director.stage_passes(seed, false));
     } else if !material.can_end() {
         return director.stage_endless();

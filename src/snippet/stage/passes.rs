@@ -12,8 +12,8 @@ use iced_x86::{FlowControl, Instruction, Register};
 use super::course::Course;
 use super::director::{Cue, Director, Mending, Mishap, Staged};
 use super::harness::{self, Held, Snapshot};
-use crate::snippet::excerpt::Shape;
-use crate::snippet::flow::{Change, Fork, Holder};
+use crate::snippet::excerpt::CodeShape;
+use crate::snippet::flow::{Fork, Holder, StateChange};
 use crate::snippet::loops::jump_target;
 use crate::snippet::plan::{MOST_ITERATIONS, Plan, Seed};
 use crate::snippet::weave::{Weaver, Weaving, Woven};
@@ -55,7 +55,7 @@ struct Body {
     is_spaced: bool,
 }
 
-fn is_argument(change: &Change) -> bool {
+fn is_argument(change: &StateChange) -> bool {
     matches!(change.holder, Holder::Register(register)
         if ARGUMENTS.contains(&register) || register.is_vector_register() && register.number() < VECTOR_ARGUMENTS)
 }
@@ -72,7 +72,7 @@ fn reads_old_flags(instructions: &[Instruction], plan: &Plan) -> bool {
 }
 
 impl<'a> Director<'a> {
-    fn changes(&self, reset: Reset) -> Vec<&'a Change> {
+    fn changes(&self, reset: Reset) -> Vec<&'a StateChange> {
         let (flow, shape) = (&self.material.flow, self.material.excerpt.shape);
         let has_inner_loop = flow.tests.iter().any(|test| test.fork == Fork::Back);
         let mut changes = match reset {
@@ -83,8 +83,8 @@ impl<'a> Director<'a> {
             Reset::Everything => flow.changes.iter().collect(),
         };
         // A chase leads nowhere new, and is the very chain that the user wants timed.
-        changes.retain(|change| reset == Reset::Everything || has_inner_loop || flow.chased(change).is_none());
-        changes.extend(flow.changes.iter().filter(|change| shape == Shape::Function && is_argument(change)));
+        changes.retain(|change| reset == Reset::Everything || has_inner_loop || flow.chased(change).is_empty());
+        changes.extend(flow.changes.iter().filter(|change| shape == CodeShape::Function && is_argument(change)));
         changes
     }
 
@@ -114,8 +114,9 @@ impl<'a> Director<'a> {
                 || found.is_jmp_near_indirect()
         };
         let leads_on = |branch: &Instruction| {
-            jump_target(branch)
-                .is_some_and(|target| target > branch.ip() || !excerpt.holds(target) || excerpt.shape == Shape::Loop)
+            jump_target(branch).is_some_and(|target| {
+                target > branch.ip() || !excerpt.holds(target) || excerpt.shape == CodeShape::Loop
+            })
         };
         let taken = course
             .ways
@@ -125,7 +126,9 @@ impl<'a> Director<'a> {
         let length: usize = excerpt.instructions.iter().map(Instruction::len).sum();
         match (BYTES_A_BRANCH * taken.len()).saturating_sub(length) {
             missing
-                if excerpt.shape == Shape::Function || missing == 0 || excerpt.instructions.iter().any(is_rigid) =>
+                if excerpt.shape == CodeShape::Function
+                    || missing == 0
+                    || excerpt.instructions.iter().any(is_rigid) =>
             {
                 (Vec::new(), 0)
             }
@@ -142,7 +145,7 @@ impl<'a> Director<'a> {
         weaver.in_own_scope(|weaver| {
             weaver.copy(&material.linked, &material.excerpt, Weaving { spacing: (&branches, bytes), ..Weaving::ONCE })
         })?;
-        if material.excerpt.shape == Shape::Function {
+        if material.excerpt.shape == CodeShape::Function {
             weaver.align(BYTES_A_BRANCH as u64 / 2, 0);
         }
         Ok(constants)
@@ -158,9 +161,9 @@ impl<'a> Director<'a> {
     /// What moves and is not reset: the registers that move by a constant, and the rest.
     fn drift(&self, plan: &Plan, reset: &Held, course: &Course, passes: &[Vec<Step>]) -> (Vec<Stride>, Held) {
         let flow = &self.material.flow;
-        let is_unrolled = self.material.excerpt.shape == Shape::Loop;
+        let is_unrolled = self.material.excerpt.shape == CodeShape::Loop;
         let mut changes = flow.steering(flow.addresses().chain(flow.compared().filter(|_| is_unrolled)));
-        changes.retain(|change| flow.chased(change).is_none());
+        changes.retain(|change| flow.chased(change).is_empty());
         let (mut strides, mut others) = (Vec::new(), self.held(plan, &changes, course));
         others.cells.retain(|cell| !reset.cells.contains(cell));
         others.registers.retain(|&register| {
