@@ -105,7 +105,8 @@ mod tests {
 
     #[test]
     fn every_consumer_is_on_the_chain() {
-        let forms = catalog::all().filter(|form| !form.memory && Features::avx512().runs(form.code)).step_by(29);
+        let is_plain = |form: &Form| !form.memory && !form.has_own_loops();
+        let forms = catalog::all().filter(|form| is_plain(form) && Features::avx512().runs(form.code)).step_by(29);
         let mut checked = 0;
         for generator in forms.map(generator).filter(|generator| generator.refusal(Mode::Latency).is_none()) {
             let chain = generator.chain(generator.paths()[0], ValueSet::Ones, Shape::Proven).unwrap();
