@@ -29,7 +29,12 @@ fn without_llvm_a_command_that_needs_it_says_how_to_get_it() {
 fn llvm_exegesis_analyses_an_export_of_every_kind_of_form() {
     let folder = Folder::new();
     folder.run(&["sweep", "--shard", "2/23", "--patience", "0", "--timeout", "60", "-o", "cpu.yaml"]).exits(0);
-    let measured = folder.read("cpu.yaml").matches("\nstatus: measured").count();
+    // LLVM has no opcode for a prefix with its instruction, or for a pair.
+    let is_one_opcode =
+        |record: &&str| ![".lock\n", ".rep\n", ".repne\n", ".jcc\n"].iter().any(|id| record.contains(id));
+    let stream = folder.read("cpu.yaml");
+    let measured =
+        stream.split("---\n").filter(is_one_opcode).filter(|record| record.contains("\nstatus: measured")).count();
     for (version, share) in [(22, 95), (14, 85)] {
         let Some(exegesis) = tool(&format!("llvm-exegesis-{version}")) else { continue };
         let mc = format!("llvm-mc-{version}");
