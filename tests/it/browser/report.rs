@@ -205,6 +205,23 @@ fn each_cpu_has_its_columns_and_a_narrow_window_hides_none() {
 }
 
 #[test]
+fn a_snippet_opens_to_what_bounds_it() {
+    let folder = with_page(|records| {
+        records.retain(|record| record["id"] == "pointer-chase");
+        let why = json!({
+            "bounds": {"chain": 5, "ports": 0.5}, "bound_by": "chain", "why": "It waits for rax.", "pressure": {"l0": 0.5},
+            "steps": [{"asm": "mov rax, [rax]", "latency": 5, "on_chain": true, "slots": 1, "usage": []}],
+        });
+        records[0].as_object_mut().unwrap().extend(why.as_object().unwrap().clone());
+    });
+    let Some(mut browser) = Browser::start(&folder) else { return };
+    browser.open("page.html");
+    assert_eq!(browser.texts("[data-title='bound by'], .remark"), ["chain", "It waits for rax."]);
+    let lines = ["mov rax, [rax] 5.00 on the chain 1 none", "chain 5.00", "ports 0.50", "measured 5.00", "l0 0.50"];
+    assert_eq!(browser.texts(".grid tr:has(td)"), lines);
+}
+
+#[test]
 fn snippets_have_a_table_and_markup_in_a_file_stays_text() {
     const MARKUP: &str = "</script><img src=x onerror=alert(1)><!--";
     let folder = with_page(|records| {

@@ -30,7 +30,7 @@ function usageCell(card) {
 function usageBox(card, cpu) {
   const used = cpu.ports.filter(([port]) => portsOf(card).includes(port));
   const slots =
-    isPresent(card.slots) && `${counted(card.slots, "slot")}${cpu.width ? ` of the ${cpu.width} in a cycle` : ""}`;
+    isPresent(card.slots) && `${counted(card.slots, "slot")}${cpu.width ? ` (the core has ${cpu.width} a cycle)` : ""}`;
   const marks = (port) => card.usage.map((part) => (part.ports.includes(port) ? "●" : span("soft", "·")));
   const rows = used.map(([port, runs]) => [port, ...marks(port), span("soft", runs)]);
   const usage =
@@ -39,7 +39,7 @@ function usageBox(card, cpu) {
       : card.usage && element("p", { class: "soft" }, "It takes no execution port.");
   return element(
     "div",
-    { class: "box broad" },
+    { class: "box" },
     element("h4", {}, span("path", term("ports")), span("notes", qualityMark(card.quality)), slots),
     usage,
   );

@@ -8,7 +8,11 @@ const SNIPPET_TERMS = {
   data: "The size of the cache lines that the code touches.",
   "carried by": "The registers, flags or memory that carry a dependency from pass to pass.",
   "bound by": "The largest of the bounds, or unexplained if that is far from the figure.",
-  bounds: "Cycles that the code needs at least, for its longest chain, its busiest ports and the core's width.",
+  bounds:
+    "Cycles that the code needs at least, on each count: its longest chain, its busiest ports, the core's width and so on.",
+  pressure: "The cycles of work for each port, if it is spread as evenly as it can be.",
+  "on the chain":
+    "The instruction is part of the longest loop-carried dependency, and its latency is what it adds to that.",
   best: "The values of the parameters that tune found fastest.",
 };
 
@@ -65,12 +69,31 @@ function candidatesBox({ pass, printed }) {
   return element("div", { class: "box" }, element("h4", {}, counted(pass.candidates.length, "candidate")), tried);
 }
 
-function boundsBox({ pass, cycles }) {
-  const rows = [...Object.entries(pass.bounds), ["measured", cycles ?? 0]];
-  const highest = Math.max(...rows.map(([, value]) => value));
-  const line = ([name, value]) => [spaced(name), figure(value), meter(value / highest || 0, name === pass.bound_by)];
-  return element("div", { class: "box" }, element("h4", {}, term("bounds")), grid(["", "cycles", ""], rows.map(line)));
+/** A bar for each name and its cycles. */
+function barsBox(title, bars, markedName) {
+  const highest = Math.max(...bars.map(([, cycles]) => cycles));
+  const line = ([name, cycles]) => [spaced(name), figure(cycles), meter(cycles / highest || 0, name === markedName)];
+  return element("div", { class: "box" }, element("h4", {}, term(title)), grid(["", "cycles", ""], bars.map(line)));
 }
+
+function stepsBox(steps) {
+  const line = (step) => [
+    element("code", {}, step.asm),
+    isPresent(step.latency) && fixed(step.latency),
+    step.on_chain && mark("on_the_chain"),
+    step.slots,
+    step.usage && span("usage", usageCell(step)),
+  ];
+  const titles = ["", term("latency"), "", term("slots"), term("ports")];
+  return element("div", { class: "box" }, element("h4", {}, "instructions"), grid(titles, steps.map(line)));
+}
+
+/** What `--why` found. */
+const whyBoxes = ({ pass, cycles }) => [
+  pass.steps && stepsBox(pass.steps),
+  pass.bounds && barsBox("bounds", [...Object.entries(pass.bounds), ["measured", cycles ?? 0]], pass.bound_by),
+  pass.pressure && barsBox("pressure", Object.entries(pass.pressure)),
+];
 
 function passFacts({ pass, printed }) {
   const branch = ({ mnemonic, location, taken }) => [
@@ -97,10 +120,14 @@ function snippetDetails(card) {
   const parts = [
     pass.candidates && candidatesBox(card),
     code,
-    pass.bounds && boundsBox(card),
+    whyBoxes(card),
     known && element("div", { class: "box" }, known),
   ];
-  return [remarks(card), element("div", { class: "boxes roomy" }, parts)];
+  return [
+    remarks(card),
+    pass.why && element("p", { class: "remark" }, pass.why),
+    element("div", { class: "boxes roomy" }, parts),
+  ];
 }
 
 function snippetsView(rows) {
