@@ -11,7 +11,7 @@ fn time(timer: &mut Timer, circuit: &Circuit) -> Result<Timing, Failure> {
     let program = circuit.repeated();
     let timing = timer.time(Steady, &program)?;
     // A predictor can settle in more than one way.
-    timer.doubt(Steady, &program, false);
+    timer.doubt(Steady, &program, true);
     let [cycles, min, median, max] =
         [timing.cycles, timing.min, timing.median, timing.max].map(|all| all / circuit.repeats as f64);
     Ok(Timing { cycles, min, median, max, ..timing })

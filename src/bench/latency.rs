@@ -173,7 +173,7 @@ impl Paths<'_, '_, '_> {
         // The whole loop is a whole number of cycles, even where its parts are unknown.
         let is_uneven = !trial.is_exact && !spec.from.is_secondary() && ODD.parts_from_whole(trial.timing.cycles);
         if (trial.is_odd() || is_uneven) && !self.is_incidental {
-            self.timer.doubt(Steady, &trial.chain.program, false);
+            self.timer.doubt(Steady, &trial.chain.program, trial.is_odd());
         }
         // A locked access waits for everything before it, so the chain under test may not be what it waits for.
         is_bound |= self.generator.form.is_locked() && spec.from != Operand::Memory;

@@ -11,10 +11,10 @@ use crate::record::Quality;
 use crate::x86::Program;
 
 /// Two timings agree within this share. Bursts are coarser.
-const AGREEMENT: f64 = 0.025;
+const AGREEMENT: f64 = 0.02;
 const AGREEMENT_OF_BURSTS: f64 = 0.06;
 /// However odd a figure is, this many timings that agree end the doubt.
-const ENOUGH_FOR_AN_ODD_FIGURE: usize = 3;
+const ENOUGH_FOR_AN_ODD_FIGURE: usize = 5;
 
 /// How a loop was timed.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -70,7 +70,7 @@ impl Moments {
         middle.map(|timing| Timing { quality, ..*timing }).or(self.passing)
     }
 
-    /// Asks for a second timing in a later attempt, or a third if the figure `is_odd`.
+    /// Asks for a second timing in a later attempt, or for several if the figure `is_odd`.
     pub fn doubt(&mut self, is_odd: bool) {
         self.wanted = if is_odd { ENOUGH_FOR_AN_ODD_FIGURE } else { 2 };
     }

@@ -25,7 +25,7 @@ use crate::sys::topology::{self, CpuId};
 const JOBS_PER_LANE: usize = 16;
 /// Some code disturbs the canary itself, or never settles, and must not use up all the patience.
 const MOST_ATTEMPTS: u32 = 24;
-const MOST_QUIET_ATTEMPTS: u32 = 5;
+const MOST_QUIET_ATTEMPTS: u32 = 7;
 /// Code that times out or is killed twice is itself to blame.
 const MOST_SETBACKS: u32 = 2;
 /// Between looks at a busy core. Resting also leaves the core to another lane, should the two be
