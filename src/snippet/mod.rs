@@ -37,7 +37,7 @@ mod reading_tests;
 mod tests;
 
 pub use annotation::Setting;
-pub use image::FunctionName;
+pub use image::{FunctionName, read_code};
 pub use includes::Includes;
 pub use inputs::{Input, Request, gather};
 pub use limits::parse_working_set;

@@ -218,5 +218,5 @@ fn weigh_counts_the_forms_of_a_program() {
     Ran::of(folder.program("as").args(["hot.s", "-o", "hot.o"])).exits(0);
     let first = folder.run(&["audit", "new.yaml", "--weigh", "hot.o"]).records().remove(0);
     assert!(first["llvm"] == "IMUL64rr" && first["occurrences"] == 7, "{first}");
-    folder.run(&["audit", "new.yaml", "--weigh", "hot.s"]).refuses("hot.s");
+    folder.run(&["audit", "new.yaml", "--weigh", "hot.s"]).refuses("hot.s is no ELF");
 }

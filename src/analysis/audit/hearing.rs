@@ -4,21 +4,21 @@ use anyhow::Result;
 use rayon::prelude::*;
 
 use super::finding::{Aspect, Obstacle, Unjudged};
-use super::latency::{LatencyJudge, UsualGaps};
+use super::latency::{LatencyJudge, UsualGaps, telling_loops};
 use super::port_map::PortMap;
 use super::ruling::{Exhibit, Ruling};
-use super::span::{Ceilings, Span, Spans};
+use super::span::{Ceilings, Spans};
 use super::{ports, throughput};
 use crate::analysis::Tolerance;
 use crate::catalog::Form;
 use crate::llvm::{Answers, Simulations, Unit};
-use crate::record::{Kind, Loop, Mode, PortName, Record};
+use crate::record::{Kind, Loop, Mode, Path, PortName, Record};
 use crate::x86::Operand;
 
 /// Whether the verdict on a record rests on other records too.
 pub fn needs_context(record: &Record) -> bool {
-    record.mode() == Mode::Ports
-        || record.paths().iter().any(|path| path.kind == Kind::AtMost && path.from != Operand::Memory)
+    let is_round_trip = |path: &Path| path.kind == Kind::AtMost && ![path.from, path.to].contains(&Operand::Memory);
+    record.mode() == Mode::Ports || record.paths().iter().any(is_round_trip)
 }
 
 /// A record as far as it can be taken before any loop is simulated.
@@ -45,13 +45,9 @@ impl<'a> Prepared<'a> {
         })
     }
 
-    /// The loops that its verdict may turn on.
-    fn loops(&self) -> Vec<&'a Loop> {
+    fn loops(&self, exhibit: &Exhibit, tolerance: Tolerance) -> Vec<&'a Loop> {
         match self {
-            Self::Latency(spans) => {
-                let readings = [&spans.main].into_iter().chain(&spans.beside_load).flat_map(Span::readings);
-                readings.filter_map(|reading| reading.code).collect()
-            }
+            Self::Latency(spans) => telling_loops(exhibit, spans, tolerance),
             Self::Throughput(ruling) => ruling.mismatch.iter().filter_map(|found| found.figure.code).collect(),
             Self::BareLatency | Self::Ports => Vec::new(),
         }
@@ -113,14 +109,18 @@ impl<'a> Hearing<'a> {
         let ceilings = Ceilings::of(exhibits.iter().map(|exhibit| (exhibit.form, exhibit.record)));
         let prepared: Vec<_> =
             exhibits.par_iter().map(|exhibit| Prepared::new(exhibit, &ceilings, tolerance)).collect();
-        let simulations = simulate(prepared.iter().flatten().flat_map(Prepared::loops).collect())?;
+        let for_latency = tolerance.unwrap_or(Aspect::Latency.default_tolerance());
+        let pending =
+            exhibits.iter().zip(&prepared).filter_map(|(exhibit, prepared)| Some((exhibit, prepared.as_ref().ok()?)));
+        let simulations =
+            simulate(pending.clone().flat_map(|(exhibit, each)| each.loops(exhibit, for_latency)).collect())?;
 
-        let loads = exhibits.iter().zip(&prepared).filter_map(|(exhibit, prepared)| match prepared {
-            Ok(Prepared::Latency(spans)) if exhibit.loads => Some(&spans.main),
+        let loads = pending.filter_map(|(exhibit, prepared)| match prepared {
+            Prepared::Latency(spans) if exhibit.loads => Some(&spans.main),
             _ => None,
         });
         let latency = LatencyJudge {
-            tolerance: tolerance.unwrap_or(Aspect::Latency.default_tolerance()),
+            tolerance: for_latency,
             simulations: &simulations,
             usual_gaps: &UsualGaps::of(loads, &simulations),
         };

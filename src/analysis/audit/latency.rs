@@ -8,7 +8,7 @@ use super::span::{Bearing, Reading, Span, Spans, bypass, copies, loop_cycles};
 use crate::analysis::Tolerance;
 use crate::catalog::{Action, Form};
 use crate::llvm::{Pace, Simulations};
-use crate::record::{Cycles, Kind, Strategy};
+use crate::record::{Cycles, Kind, Loop, Strategy};
 
 /// Nothing that executes takes under a cycle.
 const UNDER_A_CYCLE: f64 = 0.9;
@@ -51,6 +51,14 @@ fn gap(reading: &Reading, simulations: &Simulations) -> Option<f64> {
 
 fn mismatch<'a>(verdict: Verdict, reading: &Reading<'a>, model: f64) -> Mismatch<'a> {
     Mismatch { partner_cycles: reading.path.partner_cycles, ..Mismatch::direct(verdict, reading.path.figure(), model) }
+}
+
+/// The loops that a verdict may turn on. An exact figure that the table has right needs none.
+pub fn telling_loops<'a>(exhibit: &Exhibit, spans: &Spans<'a>, tolerance: Tolerance) -> Vec<&'a Loop> {
+    let is_settled = spans.main.allowed(tolerance).admits(exhibit.modelled.latency)
+        && spans.main.readings().iter().all(|reading| reading.bearing == Bearing::Exact);
+    let open = Some(&spans.main).filter(|_| !is_settled).into_iter().chain(&spans.beside_load);
+    open.flat_map(Span::readings).filter_map(|reading| reading.code).collect()
 }
 
 pub struct LatencyJudge<'c> {
@@ -129,7 +137,7 @@ impl LatencyJudge<'_> {
         if model < UNDER_A_CYCLE {
             return None;
         }
-        let found = self.allowed(span.floor.least, span.ceiling.most).verdict(model).map(|verdict| {
+        let found = span.allowed(self.tolerance).verdict(model).map(|verdict| {
             let reading = if verdict == Verdict::ModelTooLow { &span.floor } else { &span.ceiling };
             Mismatch { is_beside_load: true, ..mismatch(verdict, reading, model.round()) }
         });
@@ -139,7 +147,7 @@ impl LatencyJudge<'_> {
 
     pub fn judge<'a>(&self, exhibit: &Exhibit, spans: &Spans<'a>) -> Result<Ruling<'a>, Obstacle> {
         let (span, model) = (&spans.main, exhibit.modelled.latency);
-        let bounds = self.allowed(span.floor.least, span.ceiling.most);
+        let bounds = span.allowed(self.tolerance);
         let mut allowed = vec![bounds];
         let mut found = match bounds.verdict(model) {
             _ if exhibit.modelled.is_placeholder() => Some(mismatch(Verdict::Placeholder, &span.ceiling, model)),

@@ -9,7 +9,8 @@ use std::collections::HashMap;
 use iced_x86::Register;
 
 use super::finding::Obstacle;
-use super::ruling::Exhibit;
+use super::ruling::{Allowed, Exhibit};
+use crate::analysis::Tolerance;
 use crate::catalog::{Field, Form};
 use crate::record::{AddressShape, Case, Cycles, Effect, Experiment, Kind, Loop, Path, Quality, Record, Strategy};
 use crate::x86::{File, Operand, Start, decode, growth, trace};
@@ -108,8 +109,9 @@ impl<'a> Reading<'a> {
             }
             Bearing::Ceiling => 0.0,
         };
-        // A padded loop is reported only if the plain one was slower.
-        let most = path.cycles() + if path.code.is_padded() { BYPASS } else { 0.0 };
+        // A padded loop is reported only if the plain one was slower, so it may not speak for other consumers.
+        let is_flattered = path.code.is_padded() && path.strategy != Strategy::Partner;
+        let most = path.cycles() + if is_flattered { BYPASS } else { 0.0 };
         Self {
             path,
             code: Some(&path.code).filter(|code| exhibit.copies_in(code) > 0),
@@ -185,6 +187,10 @@ impl<'a> Span<'a> {
             quickest: highest(&quick_tops, |reading| -reading.most).clone(),
             ceiling: highest(&tops, |reading| reading.most).clone(),
         }))
+    }
+
+    pub fn allowed(&self, tolerance: Tolerance) -> Allowed {
+        Allowed { least: self.floor.least, most: self.ceiling.most, tolerance }
     }
 
     pub fn readings(&self) -> [&Reading<'a>; 3] {

@@ -6,12 +6,13 @@ use std::path::Path;
 
 use anyhow::{Context, Result, bail, ensure};
 use object::read::elf::ElfFile64;
-use object::{Architecture, Endianness, Object, ObjectKind};
+use object::{Architecture, Object, ObjectKind, ObjectSection, SectionKind};
 
 use super::{Linked, elf, link};
 use crate::snippet::limits::LARGEST_BINARY;
 
 const ELF: &[u8] = b"\x7fELF";
+const DAMAGED: &str = "the ELF file is damaged or cut short; build or copy it again";
 const USE_LISTING: &str = "which is not read; give its assembly, or what `llvm-objdump -d` prints for it";
 
 /// How other binaries start, what they are, and the way in.
@@ -35,8 +36,7 @@ pub fn is_binary(path: &Path) -> bool {
         && (start.starts_with(ELF) || OTHERS.iter().any(|(magic, ..)| start.starts_with(magic)))
 }
 
-pub fn parse_binary(bytes: &[u8]) -> Result<Linked> {
-    const DAMAGED: &str = "the ELF file is damaged or cut short; build or copy it again";
+fn parse_elf(bytes: &[u8]) -> Result<ElfFile64<'_>> {
     if let Some((_, what, advice)) = OTHERS.iter().find(|(magic, ..)| bytes.starts_with(magic)) {
         bail!("this is {what}, {advice}");
     }
@@ -44,7 +44,11 @@ pub fn parse_binary(bytes: &[u8]) -> Result<Linked> {
         Architecture::X86_64 => {}
         other => bail!("this holds code for {other:?}, and only x86-64 code can be timed"),
     }
-    let file = ElfFile64::<Endianness>::parse(bytes).context(DAMAGED)?;
+    ElfFile64::parse(bytes).context(DAMAGED)
+}
+
+pub fn parse_binary(bytes: &[u8]) -> Result<Linked> {
+    let file = parse_elf(bytes)?;
     let linked = match file.kind() {
         ObjectKind::Relocatable => link::link_object(&file),
         ObjectKind::Executable | ObjectKind::Dynamic => elf::load(&file),
@@ -53,13 +57,27 @@ pub fn parse_binary(bytes: &[u8]) -> Result<Linked> {
     linked.map_err(|error| if error.is::<object::Error>() { error.context(DAMAGED) } else { error })
 }
 
-pub fn read_binary(path: &Path) -> Result<Linked> {
+fn read_with<T>(path: &Path, parse: impl Fn(&[u8]) -> Result<T>) -> Result<T> {
     let read = || {
         ensure!(
             fs::metadata(path)?.len() <= LARGEST_BINARY.bytes(),
             "larger than the limit of {LARGEST_BINARY}; use `strip --strip-debug`, or give the object that has the function"
         );
-        parse_binary(&fs::read(path)?)
+        parse(&fs::read(path)?)
     };
     read().with_context(|| path.display().to_string())
+}
+
+pub fn read_binary(path: &Path) -> Result<Linked> {
+    read_with(path, parse_binary)
+}
+
+/// The bytes of each section of code, for a reader that will not run them.
+pub fn read_code(path: &Path) -> Result<Vec<Vec<u8>>> {
+    ensure!(is_binary(path) || !path.exists(), "{} is no ELF program, library or object", path.display());
+    read_with(path, |bytes| {
+        let file = parse_elf(bytes)?;
+        let sections = file.sections().filter(|section| section.kind() == SectionKind::Text);
+        sections.map(|section| Ok(section.data().context(DAMAGED)?.into())).collect()
+    })
 }

@@ -12,7 +12,7 @@ use iced_x86::{Decoder, DecoderOptions, Instruction, Mnemonic};
 
 #[cfg(test)]
 pub use binary::parse_binary;
-pub use binary::{is_binary, read_binary};
+pub use binary::{is_binary, read_binary, read_code};
 pub use link::link_assembled;
 pub use names::{Function, FunctionKind, FunctionName};
 
