@@ -148,6 +148,7 @@ pub fn patch(hearing: &Hearing, chosen: &HashSet<Key>, tree: &Tree, cpu: &str) -
         .flat_map(|(position, dossier)| omissions(position, dossier, &original, &revision))
         .collect();
     left.sort_by(|a, b| (a.why, &a.site, a.aspect).cmp(&(b.why, &b.site, b.aspect)));
+    left.dedup_by(|a, b| (&a.opcode, a.aspect) == (&b.opcode, b.aspect));
     let moves =
         |opcode: &&String| !measured.contains(opcode) && original.totals(opcode) != revision.schedule.totals(opcode);
     Ok(Patch {
