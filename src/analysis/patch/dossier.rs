@@ -7,6 +7,7 @@ use strum::Display;
 use crate::analysis::audit::{Aspect, Correction, Evidence, Exhibit, Hearing, Obstacle, Ruling, Verdict};
 use crate::llvm::tree::{Amendment, Cost, Schedule, Totals};
 use crate::record::Key;
+use crate::text::joined;
 
 /// A throughput is some cycles on a resource if it is within this share of them.
 const WHOLE: f64 = 0.05;
@@ -39,7 +40,7 @@ pub enum Hindrance {
 }
 
 /// The field of a write that an aspect is a matter of.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Display)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Display)]
 #[strum(serialize_all = "lowercase")]
 pub enum Knob {
     Latency,
@@ -64,9 +65,7 @@ impl Knob {
         match self {
             Self::Latency => cost.latency.to_string(),
             Self::MicroOps => cost.micro_ops.to_string(),
-            Self::Resources => {
-                crate::text::joined(cost.usage.iter().map(|(name, cycles)| format!("{cycles}×{name}")), " + ")
-            }
+            Self::Resources => joined(cost.usage.iter().map(|(name, cycles)| format!("{cycles}×{name}")), " + "),
         }
     }
 }
@@ -188,32 +187,36 @@ impl<'h, 'a> Dossier<'h, 'a> {
 }
 
 pub fn dossiers<'h, 'a>(hearing: &'h Hearing<'a>, chosen: &HashSet<Key>, schedule: &Schedule) -> Vec<Dossier<'h, 'a>> {
-    let mut files = BTreeMap::<(&str, Knob), (Vec<_>, bool)>::new();
+    let mut rulings = BTreeMap::<(&str, Knob), Vec<_>>::new();
     for each @ (exhibit, ruling) in &hearing.rulings {
         if ruling.mismatch.as_ref().is_none_or(|found| found.verdict != Verdict::Placeholder) {
-            files.entry((&exhibit.modelled.opcode, Knob::of(ruling.aspect))).or_default().0.push(each);
+            rulings.entry((&exhibit.modelled.opcode, Knob::of(ruling.aspect))).or_default().push(each);
         }
     }
+    let mut in_doubt = HashSet::new();
     for figure in &hearing.unjudged {
         use Obstacle::{LoopAgrees, NotConfirmed, NotQuiet, OneShape};
         if let (Some(opcode), Some(aspect), NotQuiet | OneShape | LoopAgrees | NotConfirmed) =
             (&figure.llvm, figure.aspect, figure.reason)
         {
-            let (rulings, is_in_doubt) = files.entry((opcode, Knob::of(aspect))).or_default();
-            *is_in_doubt |= rulings.is_empty() || figure.reason == NotConfirmed;
+            // Another form of the opcode can speak for it, unless this one has contradicted itself.
+            let subject = (opcode.as_str(), Knob::of(aspect));
+            if rulings.entry(subject).or_default().is_empty() || figure.reason == NotConfirmed {
+                in_doubt.insert(subject);
+            }
         }
     }
-    let dossier =
-        |((opcode, knob), (rulings, is_in_doubt)): ((&'h str, Knob), (Vec<&'h (Exhibit<'a>, Ruling<'a>)>, bool))| {
-            let is_accused = rulings
-                .iter()
-                .any(|(exhibit, ruling)| ruling.mismatch.is_some() && chosen.contains(&exhibit.record.key()));
-            let (original, remedy) = (schedule.totals(opcode)?, Err(Hindrance::NoOneFigure));
-            let mut dossier = Dossier { opcode, knob, rulings, original, is_in_doubt, is_accused, remedy };
-            if !is_in_doubt {
-                dossier.find_remedy(schedule);
-            }
-            Some(dossier)
-        };
-    files.into_iter().filter_map(dossier).collect()
+    let mut dossiers = Vec::new();
+    for ((opcode, knob), rulings) in rulings {
+        let Some(original) = schedule.totals(opcode) else { continue };
+        let is_accused =
+            rulings.iter().any(|(exhibit, ruling)| ruling.mismatch.is_some() && chosen.contains(&exhibit.record.key()));
+        let (is_in_doubt, remedy) = (in_doubt.contains(&(opcode, knob)), Err(Hindrance::NoOneFigure));
+        let mut dossier = Dossier { opcode, knob, rulings, original, is_in_doubt, is_accused, remedy };
+        if !is_in_doubt {
+            dossier.find_remedy(schedule);
+        }
+        dossiers.push(dossier);
+    }
+    dossiers
 }

@@ -69,52 +69,72 @@ pub fn classes(dossiers: &[Dossier], schedule: &Schedule, is_due: impl Fn(&str) 
     wanted.into_iter().map(proposal).collect()
 }
 
-/// The opcode, and those that are the same instruction under another name. The compiler emits
-/// `CVTSD2SIrr`, say, where the disassembler only ever gives `CVTSD2SIrr_Int`.
-fn with_twins<'s>(
-    opcode: &str,
+/// Opcodes that are one instruction under several names. The compiler emits `CVTSD2SIrr`, say, where
+/// the disassembler only ever gives `CVTSD2SIrr_Int`.
+struct Twins<'s> {
     schedule: &'s Schedule,
-    families: &BTreeMap<String, Vec<&'s String>>,
-) -> Vec<&'s String> {
-    let is_alike = |other: &&String| {
-        let [own, theirs] = [opcode, other].map(|name| &schedule.opcodes[name]);
-        theirs.overridden_at.is_none() && theirs.results == own.results
-    };
-    families[&family(opcode)].iter().copied().filter(is_alike).collect()
+    families: BTreeMap<String, Vec<&'s String>>,
 }
 
-/// An override for the opcodes that are still wrong and have none yet.
-pub fn overrides(dossiers: &[Dossier], schedule: &Schedule, sources: &Sources) -> Vec<Proposal> {
-    let mut costs = BTreeMap::<&str, (&String, Cost, Vec<usize>)>::new();
-    for (position, write, remedy) in wishes(dossiers, schedule) {
-        let entry = costs.entry(dossiers[position].opcode);
-        let (_, cost, mends) = entry.or_insert_with(|| (write, schedule.writes[write].cost.clone(), Vec::new()));
-        *cost = remedy.applied_to(cost);
-        mends.push(position);
+impl<'s> Twins<'s> {
+    fn family(opcode: &str) -> String {
+        family(&opcode.replace("_REV", ""))
     }
-    let measured: BTreeSet<&str> = dossiers.iter().map(|dossier| dossier.opcode).collect();
-    let mut families = BTreeMap::<String, Vec<&String>>::new();
-    schedule.opcodes.keys().for_each(|opcode| families.entry(family(opcode)).or_default().push(opcode));
 
-    let (mut groups, mut taken) = (BTreeMap::<_, (Vec<String>, Vec<usize>)>::new(), BTreeSet::new());
-    for (&opcode, (write, cost, mends)) in
-        costs.iter().filter(|(opcode, _)| schedule.opcodes[**opcode].overridden_at.is_none())
-    {
-        for twin in with_twins(opcode, schedule, &families) {
-            if (twin == opcode || !measured.contains(twin.as_str())) && taken.insert(twin) {
-                let (opcodes, mended) = groups.entry((*write, cost, &schedule.opcodes[twin].reads)).or_default();
-                opcodes.push(twin.clone());
-                mended.extend(mends.iter().filter(|position| !mended.contains(position)).collect::<Vec<_>>());
-            }
+    fn new(schedule: &'s Schedule) -> Self {
+        let mut families = BTreeMap::<String, Vec<&String>>::new();
+        schedule.opcodes.keys().for_each(|opcode| families.entry(Self::family(opcode)).or_default().push(opcode));
+        Self { schedule, families }
+    }
+
+    /// The opcode and its twins, as far as they have its writes and no override.
+    fn of(&self, opcode: &str) -> impl Iterator<Item = &'s String> {
+        let own = &self.schedule.opcodes[opcode];
+        self.families[&Self::family(opcode)].iter().copied().filter(move |twin| {
+            let theirs = &self.schedule.opcodes[*twin];
+            own.overridden_at.is_none() && theirs.overridden_at.is_none() && theirs.results == own.results
+        })
+    }
+}
+
+/// What an opcode should cost in place of its write, and the dossiers that say so.
+struct Recosting<'d> {
+    write: &'d String,
+    cost: Cost,
+    mends: Vec<usize>,
+}
+
+fn recostings<'d>(dossiers: &'d [Dossier], schedule: &'d Schedule) -> BTreeMap<&'d str, Recosting<'d>> {
+    let mut found = BTreeMap::new();
+    for (position, write, remedy) in wishes(dossiers, schedule) {
+        let unchanged = || Recosting { write, cost: schedule.writes[write].cost.clone(), mends: Vec::new() };
+        let recosting = found.entry(dossiers[position].opcode).or_insert_with(unchanged);
+        recosting.cost = remedy.applied_to(&recosting.cost);
+        recosting.mends.push(position);
+    }
+    found
+}
+
+/// An override for the opcodes that are still wrong and have none yet. Those that would be alike share one.
+pub fn overrides(dossiers: &[Dossier], schedule: &Schedule, sources: &Sources) -> Vec<Proposal> {
+    let (recostings, twins) = (recostings(dossiers, schedule), Twins::new(schedule));
+    let mut spoken_for: BTreeSet<&str> = dossiers.iter().map(|dossier| dossier.opcode).collect();
+    let mut groups = BTreeMap::<_, (Vec<String>, BTreeSet<usize>)>::new();
+    for (&opcode, Recosting { write, cost, mends }) in &recostings {
+        for twin in twins.of(opcode).filter(|twin| *twin == opcode || spoken_for.insert(twin.as_str())) {
+            let (opcodes, mended) = groups.entry((*write, cost, &schedule.opcodes[twin].reads)).or_default();
+            opcodes.push(twin.clone());
+            mended.extend(mends);
         }
     }
-    let proposal = |((write, cost, reads), (opcodes, mends)): ((&String, &Cost, &Vec<String>), (Vec<String>, _))| {
+    let mut proposals = Vec::new();
+    for ((write, cost, reads), (opcodes, mends)) in groups {
         let mut name = format!("{}Write{}", schedule.prefix(), opcodes[0]);
         while sources.mentions(&format!("def {name} ")) {
             name.push('_');
         }
         let addition = Override { name, cost: cost.clone(), reads: reads.clone(), opcodes };
-        Proposal { write: write.clone(), edit: Edit::Override(addition), mends }
-    };
-    groups.into_iter().map(proposal).collect()
+        proposals.push(Proposal { write: write.clone(), edit: Edit::Override(addition), mends: Vec::from_iter(mends) });
+    }
+    proposals
 }
