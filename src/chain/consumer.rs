@@ -109,7 +109,8 @@ mod tests {
         let forms = catalog::all().filter(|form| is_plain(form) && Features::avx512().runs(form.code)).step_by(29);
         let mut checked = 0;
         for generator in forms.map(generator).filter(|generator| generator.refusal(Mode::Latency).is_none()) {
-            let chain = generator.chain(generator.paths()[0], ValueSet::Ones, Shape::Proven).unwrap();
+            let Some(&path) = generator.paths().first() else { continue };
+            let chain = generator.chain(path, ValueSet::Ones, Shape::Proven).unwrap();
             if chain.strategy == Strategy::Partner {
                 continue;
             }

@@ -17,11 +17,11 @@ pub use classes::{ClassName, Classes};
 pub use cpu::cpu_name;
 pub use export::{Entry, export, snippet_entry};
 pub use import::{import, is_exegesis_file};
-pub use model::{Answers, Model, Modelled, Silence, Unit};
+pub use model::{Answers, Model, Modelled, ResourceUnit, Silence};
 pub use names::{Opcodes, family};
 #[cfg(test)]
 pub use simulation::Simulation;
-pub use simulation::{Pace, Simulations};
+pub use simulation::{SimulatedPace, Simulations};
 pub use tools::Llvm;
 
 const TRIPLE: &str = "x86_64-unknown-linux-gnu";

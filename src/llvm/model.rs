@@ -23,16 +23,16 @@ const PLACEHOLDER_LATENCY: f64 = 100.0;
 
 /// One unit of a model's resources, such as `Zn3FP1`, or `Zn3FP45.0` for the first of two.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
-pub struct Unit(pub String);
+pub struct ResourceUnit(pub String);
 
-impl Unit {
+impl ResourceUnit {
     /// llvm-mca writes the unit's number as a raw byte.
     fn named(raw: &str) -> Self {
         Self(raw.chars().map(|c| if c.is_control() { u32::from(c).to_string() } else { c.into() }).collect())
     }
 }
 
-impl Display for Unit {
+impl Display for ResourceUnit {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         self.0.fmt(f)
     }
@@ -47,7 +47,7 @@ pub struct Modelled {
     pub throughput: f64,
     pub micro_ops: f64,
     /// Cycles on each unit, with those of a group spread evenly. Asked for only beside ports records.
-    pub pressure: BTreeMap<Unit, f64>,
+    pub pressure: BTreeMap<ResourceUnit, f64>,
 }
 
 impl Modelled {
@@ -67,22 +67,22 @@ pub enum Silence {
     Unsupported,
 }
 
-pub type Answer = Result<Modelled, Silence>;
+pub type ModelAnswer = Result<Modelled, Silence>;
 
 /// A form, and a line that assembles to its opcode.
-struct Question {
+struct Inquiry {
     form: Form,
     isa: Vec<String>,
     instruction: McInst,
     text: String,
 }
 
-fn batch(questions: &[Question]) -> String {
+fn batch(questions: &[Inquiry]) -> String {
     questions.iter().flat_map(|question| [&question.text, "\n", MARKER, "\n"]).collect()
 }
 
 /// Text does not always lead back to the opcode that it came from, so each line is assembled again.
-fn keep_faithful(mc: &Tool, questions: Vec<Question>) -> Result<Vec<Question>> {
+fn keep_faithful(mc: &Tool, questions: Vec<Inquiry>) -> Result<Vec<Inquiry>> {
     let output = mc.run(&["--show-inst", &format!("--triple={TRIPLE}")], &batch(&questions))?;
     let again = names::parse_listing(&String::from_utf8_lossy(&output.stdout));
     if again.len() != questions.len() {
@@ -104,16 +104,16 @@ struct Tables<'a> {
 
 impl Tables<'_> {
     /// `None` if llvm-mca refuses the batch.
-    fn ask(&self, questions: &[Question]) -> Result<Option<Vec<Answer>>> {
+    fn ask(&self, questions: &[Inquiry]) -> Result<Option<Vec<ModelAnswer>>> {
         let pressure = format!("--resource-pressure={}", self.with_pressure);
         let mut flags = vec!["--instruction-tables", &pressure];
         flags.extend((self.mca.tool.version >= 19).then_some("--skip-unsupported-instructions=any"));
         let Some(mut report) = self.mca.report(&flags, &batch(questions))? else { return Ok(None) };
         let Some(region) = report.code_regions.pop() else { return Ok(None) };
 
-        let mut pressures = HashMap::<usize, BTreeMap<Unit, f64>>::new();
+        let mut pressures = HashMap::<usize, BTreeMap<ResourceUnit, f64>>::new();
         for used in region.resource_pressure_view.resource_pressure_info {
-            let unit = report.target_info.resources.get(used.resource_index).map(|name| Unit::named(name));
+            let unit = report.target_info.resources.get(used.resource_index).map(|name| ResourceUnit::named(name));
             pressures.entry(used.instruction_index).or_default().extend(unit.map(|unit| (unit, used.resource_usage)));
         }
         let rows: Vec<(usize, (String, InstructionFigures))> =
@@ -138,7 +138,7 @@ impl Tables<'_> {
 
     /// Halves a batch until what llvm-mca refuses stands alone. An extension that the model lacks is
     /// given up whole, rather than one instruction at a time.
-    fn ask_around_refusals(&self, questions: &[Question]) -> Result<Vec<Answer>> {
+    fn ask_around_refusals(&self, questions: &[Inquiry]) -> Result<Vec<ModelAnswer>> {
         if let Some(answers) = self.ask(questions)? {
             return Ok(answers);
         }
@@ -153,7 +153,7 @@ impl Tables<'_> {
         Ok([self.ask_around_refusals(front)?, self.ask_around_refusals(back)?].concat())
     }
 
-    fn answers(&self, forms: &[Form]) -> Result<HashMap<Form, Answer>> {
+    fn answers(&self, forms: &[Form]) -> Result<HashMap<Form, ModelAnswer>> {
         let (mut answers, mut questions) = (HashMap::new(), Vec::new());
         for (&form, named) in forms.iter().zip(names::of_forms(self.mc, forms)?) {
             let crashes_mca =
@@ -163,7 +163,7 @@ impl Tables<'_> {
                 Some(_) if crashes_mca => Silence::Unsupported,
                 Some(instruction) => {
                     let text = instruction.source(form.code);
-                    questions.push(Question { form, isa: form.isa(), instruction, text });
+                    questions.push(Inquiry { form, isa: form.isa(), instruction, text });
                     Silence::NoText
                 }
             };
@@ -171,7 +171,7 @@ impl Tables<'_> {
         }
         let mut questions = keep_faithful(self.mc, questions)?;
         questions.sort_by(|a, b| a.isa.cmp(&b.isa));
-        let mut answered: Vec<(&Question, Answer)> =
+        let mut answered: Vec<(&Inquiry, ModelAnswer)> =
             questions.iter().zip(self.ask_around_refusals(&questions)?).collect();
         if let Some(exegesis) = self.exegesis {
             let (instructions, known): (Vec<&McInst>, Vec<&mut Modelled>) = (answered.iter_mut())
@@ -189,7 +189,7 @@ impl Tables<'_> {
 /// What one CPU's model says about some forms.
 #[derive(Default)]
 pub struct Answers {
-    pub forms: HashMap<Form, Answer>,
+    pub forms: HashMap<Form, ModelAnswer>,
     /// Whether a load and the operation on it count as one micro-op, as in AMD's models.
     pub fuses_loads: bool,
 }

@@ -22,12 +22,12 @@ pub struct Simulation {
     /// Every opcode in the loop, once, in order.
     pub opcodes: Vec<String>,
     /// Unknown if llvm-mca refuses the loop.
-    pub pace: Option<Pace>,
+    pub pace: Option<SimulatedPace>,
 }
 
 /// Cycles for one pass.
 #[derive(Clone, Copy, Debug, PartialEq)]
-pub struct Pace {
+pub struct SimulatedPace {
     pub cycles: f64,
     /// If no instruction waited for another.
     pub unchained: f64,
@@ -52,12 +52,12 @@ fn summaries(mca: &Mca, sources: &[&str], passes: u32) -> Result<Option<Vec<Summ
 }
 
 /// Halves a batch until what llvm-mca refuses stands alone.
-fn paces(mca: &Mca, sources: &[&str]) -> Result<Vec<Option<Pace>>> {
+fn paces(mca: &Mca, sources: &[&str]) -> Result<Vec<Option<SimulatedPace>>> {
     let [few, many] = PASSES;
     if let Some(short) = summaries(mca, sources, few)?
         && let Some(long) = summaries(mca, sources, many)?
     {
-        let pace = |(short, long): (SummaryView, SummaryView)| Pace {
+        let pace = |(short, long): (SummaryView, SummaryView)| SimulatedPace {
             cycles: (long.total_cycles - short.total_cycles) / f64::from(many - few),
             unchained: long.block_r_throughput,
         };
@@ -71,14 +71,14 @@ fn paces(mca: &Mca, sources: &[&str]) -> Result<Vec<Option<Pace>>> {
 }
 
 /// A loop as llvm-mca reads it.
-struct Listing<'a> {
+struct LoopSource<'a> {
     bytes: &'a [u8],
     opcodes: Vec<String>,
     source: String,
 }
 
 /// Leaves out a loop with an instruction that LLVM does not know.
-fn listings<'a>(mc: &Tool, loops: &[&'a [u8]]) -> Result<Vec<Listing<'a>>> {
+fn listings<'a>(mc: &Tool, loops: &[&'a [u8]]) -> Result<Vec<LoopSource<'a>>> {
     let split = |bytes: &'a [u8]| {
         let instructions = decode(bytes, 0).into_iter();
         instructions.map(move |each| (each.code(), &bytes[each.ip() as usize..][..each.len()]))
@@ -87,7 +87,7 @@ fn listings<'a>(mc: &Tool, loops: &[&'a [u8]]) -> Result<Vec<Listing<'a>>> {
     let named = names::disassemble(mc, &distinct.iter().map(|encoding| encoding.to_vec()).collect::<Vec<_>>())?;
     let known: HashMap<&[u8], Option<McInst>> = distinct.into_iter().zip(named).collect();
     let listing = |bytes: &&'a [u8]| {
-        let mut listing = Listing { bytes, opcodes: Vec::new(), source: String::new() };
+        let mut listing = LoopSource { bytes, opcodes: Vec::new(), source: String::new() };
         for (code, encoding) in split(bytes) {
             let instruction = known[encoding].as_ref()?;
             listing.source += &(instruction.source(code) + "\n");
@@ -104,7 +104,9 @@ fn run_batch(mc: &Tool, mca: &Mca, loops: &[&[u8]]) -> Result<Vec<(Vec<u8>, Simu
     let listings = listings(mc, loops)?;
     let paces = paces(mca, &listings.iter().map(|listing| &*listing.source).collect::<Vec<_>>())?;
     let simulated = listings.into_iter().zip(paces);
-    Ok(simulated.map(|(Listing { bytes, opcodes, .. }, pace)| (bytes.into(), Simulation { opcodes, pace })).collect())
+    Ok(simulated
+        .map(|(LoopSource { bytes, opcodes, .. }, pace)| (bytes.into(), Simulation { opcodes, pace }))
+        .collect())
 }
 
 pub fn run<'a>(mc: &Tool, mca: &Mca, loops: impl IntoIterator<Item = &'a Loop>) -> Result<Simulations> {

@@ -123,10 +123,12 @@ pub enum Obstacle {
     OneShape,
     #[strum(message = "the model's table differs from the core, but llvm-mca's run of the same loop does not")]
     LoopAgrees,
-    #[strum(message = "microcode stalls the front end, so its slots are not micro-ops")]
+    #[strum(message = "it stalls the front end, as microcode does, so its slots are not all micro-ops")]
     Microcode,
     #[strum(message = "the ports that were found do not explain its own throughput")]
     Unexplained,
+    #[strum(message = "it delays more ports than it has micro-ops, and timing cannot tell which of them it runs on")]
+    BlocksPorts,
     #[strum(message = "it uses a port that the file's forms match to none of the model's resources")]
     UnmatchedPort,
     #[strum(message = "it differed from the model, but not when measured again in other shapes")]

@@ -5,13 +5,13 @@ use rayon::prelude::*;
 
 use super::finding::{Aspect, Obstacle, Unjudged};
 use super::latency::{LatencyJudge, UsualGaps, telling_loops};
-use super::port_map::PortMap;
+use super::port_map::PortMatch;
 use super::ruling::{Exhibit, Ruling};
 use super::span::{Ceilings, Spans};
 use super::{ports, throughput};
 use crate::analysis::Tolerance;
 use crate::catalog::Form;
-use crate::llvm::{Answers, Simulations, Unit};
+use crate::llvm::{Answers, ResourceUnit, Simulations};
 use crate::record::{Kind, Loop, Mode, Path, PortName, Record};
 use crate::x86::Operand;
 
@@ -79,7 +79,7 @@ pub struct Hearing<'a> {
     pub rulings: Vec<(Exhibit<'a>, Ruling<'a>)>,
     pub unjudged: Vec<Unjudged<'a>>,
     pub simulations: Simulations,
-    pub port_map: Vec<(PortName, Unit)>,
+    pub port_map: Vec<(PortName, ResourceUnit)>,
 }
 
 impl<'a> Hearing<'a> {
@@ -124,7 +124,7 @@ impl<'a> Hearing<'a> {
             simulations: &simulations,
             usual_gaps: &UsualGaps::of(loads, &simulations),
         };
-        let port_map = PortMap::fit(exhibits.iter().filter_map(ports::sighting));
+        let port_map = PortMatch::fit(exhibits.iter().filter_map(ports::sighting));
         for (exhibit, prepared) in exhibits.iter().zip(prepared) {
             let outcome = match prepared {
                 Err(why) => Err(why),

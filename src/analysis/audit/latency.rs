@@ -4,10 +4,10 @@ use std::collections::HashMap;
 
 use super::finding::{Aspect, Evidence, Obstacle, Verdict};
 use super::ruling::{Allowed, Correction, Exhibit, Mismatch, Ruling};
-use super::span::{Bearing, Reading, Span, Spans, bypass, copies, loop_cycles};
+use super::span::{Bearing, LatencySpan, PathReading, Spans, bypass, copies, loop_cycles};
 use crate::analysis::Tolerance;
 use crate::catalog::{Action, Form};
-use crate::llvm::{Pace, Simulations};
+use crate::llvm::{SimulatedPace, Simulations};
 use crate::record::{Cycles, Kind, Loop, Strategy};
 
 /// Nothing that executes takes under a cycle.
@@ -22,7 +22,7 @@ const FEWEST_PEERS: usize = 8;
 pub struct UsualGaps(HashMap<Vec<Form>, f64>);
 
 impl UsualGaps {
-    pub fn of<'s, 'a: 's>(loads: impl Iterator<Item = &'s Span<'a>>, simulations: &Simulations) -> Self {
+    pub fn of<'s, 'a: 's>(loads: impl Iterator<Item = &'s LatencySpan<'a>>, simulations: &Simulations) -> Self {
         let mut gaps = HashMap::<Vec<Form>, Vec<f64>>::new();
         for span in loads {
             if let (Bearing::RoundTrip(partners), Some(gap)) =
@@ -40,16 +40,16 @@ impl UsualGaps {
     }
 }
 
-fn pace(reading: &Reading, simulations: &Simulations) -> Option<Pace> {
+fn pace(reading: &PathReading, simulations: &Simulations) -> Option<SimulatedPace> {
     simulations.of(reading.code?)?.pace
 }
 
 /// By how much the core is slower than llvm-mca on the loop, for each copy of the form.
-fn gap(reading: &Reading, simulations: &Simulations) -> Option<f64> {
+fn gap(reading: &PathReading, simulations: &Simulations) -> Option<f64> {
     Some((loop_cycles(reading.path) - pace(reading, simulations)?.cycles) / copies(reading.path))
 }
 
-fn mismatch<'a>(verdict: Verdict, reading: &Reading<'a>, model: f64) -> Mismatch<'a> {
+fn mismatch<'a>(verdict: Verdict, reading: &PathReading<'a>, model: f64) -> Mismatch<'a> {
     Mismatch { partner_cycles: reading.path.partner_cycles, ..Mismatch::direct(verdict, reading.path.figure(), model) }
 }
 
@@ -58,7 +58,7 @@ pub fn telling_loops<'a>(exhibit: &Exhibit, spans: &Spans<'a>, tolerance: Tolera
     let is_settled = spans.main.allowed(tolerance).admits(exhibit.modelled.latency)
         && spans.main.readings().iter().all(|reading| reading.bearing == Bearing::Exact);
     let open = Some(&spans.main).filter(|_| !is_settled).into_iter().chain(&spans.beside_load);
-    open.flat_map(Span::readings).filter_map(|reading| reading.code).collect()
+    open.flat_map(LatencySpan::readings).filter_map(|reading| reading.code).collect()
 }
 
 pub struct LatencyJudge<'c> {
@@ -73,7 +73,7 @@ impl LatencyJudge<'_> {
     }
 
     /// The loop's gap, unless it is the model's resources and not its latencies that slow it.
-    fn chain_gap(&self, reading: &Reading) -> Option<f64> {
+    fn chain_gap(&self, reading: &PathReading) -> Option<f64> {
         let (pace, gap) = pace(reading, self.simulations).zip(gap(reading, self.simulations))?;
         (gap > -LEANING || pace.cycles > pace.unchained + LEANING).then_some(gap)
     }
@@ -82,7 +82,7 @@ impl LatencyJudge<'_> {
     fn against_table<'a>(
         &self,
         exhibit: &Exhibit,
-        span: &Span<'a>,
+        span: &LatencySpan<'a>,
         verdict: Verdict,
     ) -> Result<Mismatch<'a>, Obstacle> {
         let is_low = verdict == Verdict::ModelTooLow;
@@ -109,7 +109,7 @@ impl LatencyJudge<'_> {
     }
 
     /// The table's figure is within the bounds, but the whole loop may still be wrong.
-    fn round_trip<'a>(&self, exhibit: &Exhibit, span: &Span<'a>) -> Option<Mismatch<'a>> {
+    fn round_trip<'a>(&self, exhibit: &Exhibit, span: &LatencySpan<'a>) -> Option<Mismatch<'a>> {
         let shapes = [(Verdict::ModelTooLow, &span.quickest, 1.0), (Verdict::ModelTooHigh, &span.ceiling, -1.0)];
         shapes.into_iter().find_map(|(verdict, reading, sign)| {
             let Bearing::RoundTrip(partners) = &reading.bearing else { return None };
@@ -128,7 +128,7 @@ impl LatencyJudge<'_> {
     }
 
     /// The model's table does not show how long a load form's other inputs take, but its simulation does.
-    fn beside_load<'a>(&self, exhibit: &Exhibit, span: &Span<'a>) -> Option<(Allowed, Option<Mismatch<'a>>)> {
+    fn beside_load<'a>(&self, exhibit: &Exhibit, span: &LatencySpan<'a>) -> Option<(Allowed, Option<Mismatch<'a>>)> {
         // llvm-mca starts no load before the instruction that it waits for has, so a partner would slow it.
         let is_alone = span.ceiling.bearing == Bearing::Exact && span.ceiling.path.strategy != Strategy::Partner;
         let gap = self.chain_gap(&span.ceiling).filter(|_| is_alone && !exhibit.is_x87())?;

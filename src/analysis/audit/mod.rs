@@ -23,7 +23,7 @@ pub use hearing::{Hearing, needs_context};
 pub use mix::InstructionMix;
 pub(super) use ruling::{Correction, Exhibit, Ruling};
 
-use crate::llvm::{ClassName, Simulations, Unit};
+use crate::llvm::{ClassName, ResourceUnit, Simulations};
 use crate::record::{Cycles, Key, PortName, Record};
 use ruling::Mismatch;
 
@@ -38,7 +38,7 @@ pub struct Audit<'a> {
     /// By reason.
     pub unjudged: Vec<Unjudged<'a>>,
     /// The model's name for each measured port.
-    pub port_map: Vec<(PortName, Unit)>,
+    pub port_map: Vec<(PortName, ResourceUnit)>,
 }
 
 /// The command that measures a record again, with the same loops.

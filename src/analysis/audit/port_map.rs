@@ -3,7 +3,7 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use crate::llvm::Unit;
+use crate::llvm::ResourceUnit;
 use crate::record::PortName;
 
 /// A port and a unit can be the same only if this share of the forms that use either use both.
@@ -12,20 +12,20 @@ const LEAST_OVERLAP: f64 = 0.3;
 const FEWEST_FORMS: usize = 8;
 
 /// The ports that a register form was seen to use, and the units that the model gives it.
-pub type Sighting<'a> = (BTreeSet<&'a PortName>, BTreeSet<&'a Unit>);
+pub type PortSighting<'a> = (BTreeSet<&'a PortName>, BTreeSet<&'a ResourceUnit>);
 
 #[derive(Clone, Debug, Default)]
-pub struct PortMap<'a> {
-    units: BTreeMap<&'a PortName, &'a Unit>,
+pub struct PortMatch<'a> {
+    units: BTreeMap<&'a PortName, &'a ResourceUnit>,
     /// The ports that register forms use. The others serve loads and stores, which every model
     /// divides in a way of its own.
     executing: BTreeSet<&'a PortName>,
 }
 
-impl<'a> PortMap<'a> {
+impl<'a> PortMatch<'a> {
     /// How many forms have the same ports on the core as in the model.
-    fn explained(&self, sightings: &BTreeMap<Sighting, usize>) -> usize {
-        let agrees = |(ports, units): &Sighting| {
+    fn explained(&self, sightings: &BTreeMap<PortSighting, usize>) -> usize {
+        let agrees = |(ports, units): &PortSighting| {
             self.units.iter().all(|(port, unit)| ports.contains(port) == units.contains(unit))
                 && ports.iter().all(|port| self.units.contains_key(port))
         };
@@ -33,7 +33,7 @@ impl<'a> PortMap<'a> {
     }
 
     /// With `port` on `unit`. A port that had the unit gets the other's old one.
-    fn with(&self, port: &'a PortName, unit: &'a Unit) -> Self {
+    fn with(&self, port: &'a PortName, unit: &'a ResourceUnit) -> Self {
         let mut changed = self.clone();
         let holder = self.units.iter().find(|(_, held)| **held == unit).map(|(holder, _)| *holder);
         changed.units.retain(|_, held| *held != unit);
@@ -42,11 +42,11 @@ impl<'a> PortMap<'a> {
         changed
     }
 
-    pub fn fit(forms: impl Iterator<Item = Sighting<'a>>) -> Self {
-        let mut sightings = BTreeMap::<Sighting, usize>::new();
+    pub fn fit(forms: impl Iterator<Item = PortSighting<'a>>) -> Self {
+        let mut sightings = BTreeMap::<PortSighting, usize>::new();
         forms.for_each(|sighting| *sightings.entry(sighting).or_default() += 1);
         let executing: BTreeSet<&PortName> = sightings.keys().flat_map(|(ports, _)| ports).copied().collect();
-        let units: BTreeSet<&Unit> = sightings.keys().flat_map(|(_, units)| units).copied().collect();
+        let units: BTreeSet<&ResourceUnit> = sightings.keys().flat_map(|(_, units)| units).copied().collect();
         let overlap = |port, unit| {
             let count = |how: fn(bool, bool) -> bool| -> usize {
                 let counted =
@@ -80,15 +80,15 @@ impl<'a> PortMap<'a> {
         self.executing.contains(port)
     }
 
-    pub fn unit(&self, port: &PortName) -> Option<&'a Unit> {
+    pub fn unit(&self, port: &PortName) -> Option<&'a ResourceUnit> {
         self.units.get(port).copied()
     }
 
-    pub fn is_matched(&self, unit: &Unit) -> bool {
+    pub fn is_matched(&self, unit: &ResourceUnit) -> bool {
         self.units.values().any(|matched| *matched == unit)
     }
 
-    pub fn pairs(&self) -> Vec<(PortName, Unit)> {
+    pub fn pairs(&self) -> Vec<(PortName, ResourceUnit)> {
         self.units.iter().map(|(&port, &unit)| (port.clone(), unit.clone())).collect()
     }
 }

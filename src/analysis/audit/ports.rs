@@ -3,9 +3,9 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use super::finding::{Aspect, Obstacle, Verdict};
-use super::port_map::{PortMap, Sighting};
+use super::port_map::{PortMatch, PortSighting};
 use super::ruling::{Allowed, Correction, Exhibit, Mismatch, Ruling};
-use crate::llvm::Unit;
+use crate::llvm::ResourceUnit;
 use crate::record::{Cycles, Figure, Kind, Outcome, Ports, Term, WarningKind};
 use crate::text::joined;
 
@@ -28,12 +28,24 @@ fn counted<'a>(exhibit: &Exhibit, count: f64) -> Figure<'a> {
     Figure::plain(Cycles::new(count), Kind::Exact, exhibit.record.quality)
 }
 
+/// The micro-ops of a usage and its terms, a load and a store aside.
+fn executed(exhibit: &Exhibit, usage: &[Term]) -> (f64, usize) {
+    let accesses = usize::from(exhibit.loads) + usize::from(exhibit.stores);
+    (usage.iter().map(|term| term.count).sum::<f64>() - accesses as f64, usage.len().saturating_sub(accesses))
+}
+
 /// A model that does not fuse counts a load and each half of a store apart, where the renamer may not.
 pub fn micro_ops<'a>(exhibit: &Exhibit<'a>, model_fuses: bool) -> Result<Ruling<'a>, Obstacle> {
-    let slots = trusted(exhibit, Aspect::MicroOps)?.slots.ok_or(Obstacle::Unexplained)?;
+    let ports = trusted(exhibit, Aspect::MicroOps)?;
+    let slots = ports.slots.ok_or(Obstacle::Unexplained)?;
     let fused = if model_fuses { 0 } else { u32::from(exhibit.loads) + u32::from(exhibit.stores) };
     let (aspect, model) = (Aspect::MicroOps, exhibit.modelled.micro_ops);
     let allowed = Allowed { least: slots.into(), most: (slots + fused).into(), tolerance: aspect.default_tolerance() };
+    // Slots are found by timing, so a stall reads as more of them. Micro-ops show on the ports too.
+    let is_stalled = ports.usage.as_deref().is_some_and(|usage| f64::from(slots) > executed(exhibit, usage).0.max(1.0));
+    if is_stalled && allowed.verdict(model) == Some(Verdict::ModelTooLow) {
+        return Err(Obstacle::Microcode);
+    }
     let figure = counted(exhibit, slots.into());
     let found = allowed.verdict(model).map(|verdict| Mismatch {
         correction: (fused == 0).then_some(Correction::MicroOps(slots)),
@@ -43,34 +55,40 @@ pub fn micro_ops<'a>(exhibit: &Exhibit<'a>, model_fuses: bool) -> Result<Ruling<
 }
 
 fn usage<'a>(exhibit: &Exhibit<'a>) -> Result<&'a [Term], Obstacle> {
-    match trusted(exhibit, Aspect::Ports)?.usage.as_deref() {
+    let ports = trusted(exhibit, Aspect::Ports)?;
+    let exceeds_slots = |usage| {
+        let (count, terms) = executed(exhibit, usage);
+        terms > 1 && ports.slots.is_some_and(|slots| count > f64::from(slots))
+    };
+    match ports.usage.as_deref() {
         None => Err(Obstacle::Unexplained),
         Some([]) => Err(Obstacle::Eliminated),
         Some(_) if exhibit.has_cases() => Err(Obstacle::OneShape),
+        Some(terms) if exceeds_slots(terms) => Err(Obstacle::BlocksPorts),
         Some(terms) => Ok(terms),
     }
 }
 
-pub fn sighting<'a>(exhibit: &Exhibit<'a>) -> Option<Sighting<'a>> {
-    let terms = usage(exhibit).ok().filter(|_| !exhibit.loads && !exhibit.stores)?;
+pub fn sighting<'a>(exhibit: &Exhibit<'a>) -> Option<PortSighting<'a>> {
+    let terms = usage(exhibit).ok().filter(|_| !exhibit.form.memory && !exhibit.loads && !exhibit.stores)?;
     Some((terms.iter().flat_map(|term| &term.ports).collect(), exhibit.modelled.pressure.keys().collect()))
 }
 
 /// `2×Zn3FP0/Zn3FP1`: units that are equally busy are written as one group.
-fn describe(pressure: &BTreeMap<&Unit, f64>) -> String {
-    let mut levels = BTreeMap::<u64, Vec<&Unit>>::new();
+fn describe(pressure: &BTreeMap<&ResourceUnit, f64>) -> String {
+    let mut levels = BTreeMap::<u64, Vec<&ResourceUnit>>::new();
     pressure.iter().for_each(|(unit, cycles)| levels.entry((cycles * 100.0).round() as u64).or_default().push(unit));
-    let term = |units: &Vec<&Unit>| {
+    let term = |units: &Vec<&ResourceUnit>| {
         let total: f64 = units.iter().map(|unit| pressure[unit]).sum();
         format!("{}×{}", (total * 100.0).round() / 100.0, joined(units, "/"))
     };
     if levels.is_empty() { "none".into() } else { joined(levels.values().map(term), " + ") }
 }
 
-pub fn ports<'a>(exhibit: &Exhibit<'a>, map: &PortMap) -> Result<Ruling<'a>, Obstacle> {
+pub fn ports<'a>(exhibit: &Exhibit<'a>, map: &PortMatch) -> Result<Ruling<'a>, Obstacle> {
     let terms: Vec<&Term> =
         usage(exhibit)?.iter().filter(|term| term.ports.iter().any(|port| map.executes(port))).collect();
-    let mut ours = BTreeMap::<&Unit, f64>::new();
+    let mut ours = BTreeMap::<&ResourceUnit, f64>::new();
     for term in &terms {
         for port in &term.ports {
             *ours.entry(map.unit(port).ok_or(Obstacle::UnmatchedPort)?).or_default() +=
@@ -78,7 +96,7 @@ pub fn ports<'a>(exhibit: &Exhibit<'a>, map: &PortMap) -> Result<Ruling<'a>, Obs
         }
     }
     let pressure = exhibit.modelled.pressure.iter().filter(|(unit, _)| map.is_matched(unit));
-    let theirs: BTreeMap<&Unit, f64> = pressure.map(|(unit, cycles)| (unit, *cycles)).collect();
+    let theirs: BTreeMap<&ResourceUnit, f64> = pressure.map(|(unit, cycles)| (unit, *cycles)).collect();
     let [count, model] =
         [&ours, &theirs].map(|pressure| Cycles::new(pressure.values().fold(0.0, |sum, cycles| sum + cycles)).get());
 
@@ -92,9 +110,10 @@ pub fn ports<'a>(exhibit: &Exhibit<'a>, map: &PortMap) -> Result<Ruling<'a>, Obs
         verdict => verdict,
     };
     let correction = match terms[..] {
-        [term] if !exhibit.loads && !exhibit.stores && term.count.fract() == 0.0 => {
-            Some(Correction::Ports(ours.keys().copied().cloned().collect::<BTreeSet<Unit>>(), term.count as u32))
-        }
+        [term] if !exhibit.loads && !exhibit.stores && term.count.fract() == 0.0 => Some(Correction::Ports(
+            ours.keys().copied().cloned().collect::<BTreeSet<ResourceUnit>>(),
+            term.count as u32,
+        )),
         _ => None,
     };
     let figure = counted(exhibit, count);

@@ -5,7 +5,7 @@ use std::collections::BTreeSet;
 use super::finding::{Aspect, Evidence, Obstacle, Verdict};
 use crate::analysis::Tolerance;
 use crate::catalog::{Action, Form};
-use crate::llvm::{Modelled, Unit};
+use crate::llvm::{Modelled, ResourceUnit};
 use crate::record::{Cycles, Figure, Loop, Record};
 use crate::x86::{Locations, Start, decode, trace};
 
@@ -97,7 +97,7 @@ pub enum Correction {
     Throughput(f64),
     MicroOps(u32),
     /// So many cycles, each on any one of the units.
-    Ports(BTreeSet<Unit>, u32),
+    Ports(BTreeSet<ResourceUnit>, u32),
 }
 
 /// Two throughputs within this ratio of each other are one.

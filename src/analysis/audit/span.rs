@@ -51,7 +51,7 @@ pub enum Bearing {
 
 /// One path, and what it proves.
 #[derive(Clone, Debug)]
-pub struct Reading<'a> {
+pub struct PathReading<'a> {
     pub path: &'a Path,
     /// The path's loop, if the file has it.
     pub code: Option<&'a Loop>,
@@ -91,7 +91,7 @@ pub fn bypass(partners: &[Form]) -> f64 {
     BYPASS * if partners.iter().any(|partner| partner.fields().all(is_vector)) { 2.0 } else { 1.0 }
 }
 
-impl<'a> Reading<'a> {
+impl<'a> PathReading<'a> {
     fn new(exhibit: &Exhibit, path: &'a Path, ceilings: &Ceilings) -> Self {
         let bearing = match (path.kind, path.strategy) {
             (Kind::Exact, _) => Bearing::Exact,
@@ -140,7 +140,7 @@ fn with_scaling(addresses: &[&Path]) -> Option<f64> {
 }
 
 /// The first reading that is as high as any but for noise, so that two runs choose the same.
-fn highest<'r, 'a>(readings: &[&'r Reading<'a>], height: impl Fn(&Reading) -> f64) -> &'r Reading<'a> {
+fn highest<'r, 'a>(readings: &[&'r PathReading<'a>], height: impl Fn(&PathReading) -> f64) -> &'r PathReading<'a> {
     let top = readings.iter().map(|reading| height(reading)).fold(f64::MIN, f64::max);
     let tied = readings.iter().filter(|reading| height(reading) >= top - NOISE);
     let plainest =
@@ -150,27 +150,27 @@ fn highest<'r, 'a>(readings: &[&'r Reading<'a>], height: impl Fn(&Reading) -> f6
 
 /// The paths that one figure of the model stands for.
 #[derive(Clone, Debug)]
-pub struct Span<'a> {
+pub struct LatencySpan<'a> {
     /// What proves the most about the fastest shape.
-    pub floor: Reading<'a>,
+    pub floor: PathReading<'a>,
     /// The slowest path of the fastest shape.
-    pub quickest: Reading<'a>,
+    pub quickest: PathReading<'a>,
     /// The slowest path of all.
-    pub ceiling: Reading<'a>,
+    pub ceiling: PathReading<'a>,
 }
 
-impl<'a> Span<'a> {
+impl<'a> LatencySpan<'a> {
     fn new(exhibit: &Exhibit, paths: Vec<&'a Path>, ceilings: &Ceilings) -> Result<Option<Self>, Obstacle> {
         if paths.is_empty() {
             return Ok(None);
         } else if paths.iter().any(|path| path.quality != Quality::Quiet) {
             return Err(Obstacle::NotQuiet);
         }
-        let readings: Vec<Reading> = paths.iter().map(|path| Reading::new(exhibit, path, ceilings)).collect();
-        let shape = |reading: &Reading| (reading.path.case, reading.path.from == Operand::Index);
+        let readings: Vec<PathReading> = paths.iter().map(|path| PathReading::new(exhibit, path, ceilings)).collect();
+        let shape = |reading: &PathReading| (reading.path.case, reading.path.from == Operand::Index);
         let (mut floors, mut quick_tops, mut tops) = (Vec::new(), Vec::new(), Vec::new());
         for reading in &readings {
-            let alike: Vec<&Reading> = readings.iter().filter(|other| shape(other) == shape(reading)).collect();
+            let alike: Vec<&PathReading> = readings.iter().filter(|other| shape(other) == shape(reading)).collect();
             let top = highest(&alike, |reading| reading.most);
             // A scaled index is never the fastest, and is timed to one output only.
             if !is_scaled(reading.path) || !exhibit.loads {
@@ -193,7 +193,7 @@ impl<'a> Span<'a> {
         Allowed { least: self.floor.least, most: self.ceiling.most, tolerance }
     }
 
-    pub fn readings(&self) -> [&Reading<'a>; 3] {
+    pub fn readings(&self) -> [&PathReading<'a>; 3] {
         [&self.floor, &self.quickest, &self.ceiling]
     }
 
@@ -212,9 +212,9 @@ impl<'a> Span<'a> {
 #[derive(Clone, Debug)]
 pub struct Spans<'a> {
     /// What the model's table has a figure for.
-    pub main: Span<'a>,
+    pub main: LatencySpan<'a>,
     /// For a load, the paths from its registers, which a model shortens by a `ReadAdvance`.
-    pub beside_load: Option<Span<'a>>,
+    pub beside_load: Option<LatencySpan<'a>>,
 }
 
 fn stands_for_form(path: &Path) -> bool {
@@ -235,15 +235,16 @@ impl<'a> Spans<'a> {
     pub fn of(exhibit: &Exhibit<'a>, ceilings: &Ceilings) -> Result<Self, Obstacle> {
         let paths = || exhibit.record.paths().iter().filter(|path| stands_for_form(path));
         if !exhibit.loads {
-            let main = Span::new(exhibit, paths().filter(|path| path.from != Operand::Mask).collect(), ceilings)?;
+            let main =
+                LatencySpan::new(exhibit, paths().filter(|path| path.from != Operand::Mask).collect(), ceilings)?;
             return Ok(Self { main: main.ok_or(Obstacle::Eliminated)?, beside_load: None });
         }
         let has_base = paths().any(|path| path.from == Operand::Base);
         let (addresses, mut registers): (Vec<_>, Vec<_>) = paths().partition(|path| is_through_address(path, has_base));
         registers.retain(|path| has_base && path.from != Operand::Mask);
         let scaled = with_scaling(&addresses).unwrap_or(0.0);
-        let mut main = Span::new(exhibit, addresses, ceilings)?.ok_or(Obstacle::NoAddressChain)?;
+        let mut main = LatencySpan::new(exhibit, addresses, ceilings)?.ok_or(Obstacle::NoAddressChain)?;
         main.ceiling.most = main.ceiling.most.max(scaled);
-        Ok(Self { main, beside_load: Span::new(exhibit, registers, ceilings)? })
+        Ok(Self { main, beside_load: LatencySpan::new(exhibit, registers, ceilings)? })
     }
 }

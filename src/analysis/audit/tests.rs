@@ -4,7 +4,7 @@ use std::collections::HashMap;
 
 use super::*;
 use crate::catalog::Form;
-use crate::llvm::{Answers, Modelled, Pace, Simulation};
+use crate::llvm::{Answers, Modelled, SimulatedPace, Simulation};
 use crate::record::samples::{conditions, latency, path, throughput};
 use crate::record::{
     AddressShape, Case, Kind, Loop, Mode, Outcome, Path, Ports, Quality, Speed, Strategy, Term, Variant, WarningKind,
@@ -57,7 +57,8 @@ impl Court {
     }
 
     fn hear(&self) -> Hearing<'_> {
-        let simulation = |cycles| Simulation { opcodes: Vec::new(), pace: Some(Pace { cycles, unchained: 0.25 }) };
+        let simulation =
+            |cycles| Simulation { opcodes: Vec::new(), pace: Some(SimulatedPace { cycles, unchained: 0.25 }) };
         let simulations = self.paces.iter().map(|(bytes, &cycles)| (bytes.clone(), simulation(cycles))).collect();
         Hearing::of(&Vec::from_iter(&self.records), &self.answers, |_| Ok(Simulations(simulations)), None).unwrap()
     }
@@ -226,7 +227,7 @@ fn port_court(usages: &[(&str, &str)]) -> Court {
         let usage = vec![Term { count: 1.0, ports: ports.chars().map(|port| PortName(port.into())).collect() }];
         let found = Outcome::Ports(Ports { slots: Some(1), usage: Some(usage), ..Ports::default() });
         let blank = conditions().record(form.id(), form.to_string(), form.isa(), Mode::Ports);
-        let pressure = units.chars().map(|unit| (Unit(unit.into()), 1.0 / units.len() as f64)).collect();
+        let pressure = units.chars().map(|unit| (ResourceUnit(unit.into()), 1.0 / units.len() as f64)).collect();
         let record = blank.with_figure(Cycles::new(1.0 / ports.len() as f64), Exact, Quality::Quiet, found);
         court.with(record, Modelled { pressure, ..modelled(1.0) })
     };

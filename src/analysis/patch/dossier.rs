@@ -5,7 +5,7 @@ use std::collections::{BTreeMap, HashSet};
 use strum::Display;
 
 use crate::analysis::audit::{Aspect, Correction, Evidence, Exhibit, Hearing, Obstacle, Ruling, Verdict};
-use crate::llvm::tree::{Amendment, Cost, Schedule, Totals};
+use crate::llvm::tree::{Amendment, Cost, SchedModel, Totals};
 use crate::record::Key;
 use crate::text::joined;
 
@@ -128,7 +128,7 @@ impl<'h, 'a> Dossier<'h, 'a> {
 
     /// More cycles on a group would give the throughput even if the truth is fewer ports. So they
     /// are raised only on a single unit, or where the ports are known to be right.
-    fn usage_for(&self, throughput: f64, schedule: &Schedule) -> Result<Amendment, Hindrance> {
+    fn usage_for(&self, throughput: f64, schedule: &SchedModel) -> Result<Amendment, Hindrance> {
         let [(resource, old)] = &self.original.cost.usage[..] else { return Err(Hindrance::UnknownResources) };
         let units = schedule.unit_count(resource);
         let cycles = throughput * units as f64;
@@ -143,7 +143,7 @@ impl<'h, 'a> Dossier<'h, 'a> {
     fn remedy_for(
         &self,
         (exhibit, ruling): &(Exhibit, Ruling),
-        schedule: &Schedule,
+        schedule: &SchedModel,
     ) -> Option<Result<Amendment, Hindrance>> {
         let (found, modelled) = (ruling.mismatch.as_ref()?, exhibit.modelled);
         let (asked, in_tree) = match self.knob {
@@ -168,7 +168,7 @@ impl<'h, 'a> Dossier<'h, 'a> {
         })
     }
 
-    fn find_remedy(&mut self, schedule: &Schedule) {
+    fn find_remedy(&mut self, schedule: &SchedModel) {
         // Wrong ports are the cause of a wrong throughput, so they alone say what to change.
         let blames_ports = self.rulings().any(|ruling| ruling.aspect == Aspect::Ports && ruling.mismatch.is_some());
         let deciding = self.rulings.iter().filter(|(_, ruling)| !blames_ports || ruling.aspect == Aspect::Ports);
@@ -186,7 +186,11 @@ impl<'h, 'a> Dossier<'h, 'a> {
     }
 }
 
-pub fn dossiers<'h, 'a>(hearing: &'h Hearing<'a>, chosen: &HashSet<Key>, schedule: &Schedule) -> Vec<Dossier<'h, 'a>> {
+pub fn dossiers<'h, 'a>(
+    hearing: &'h Hearing<'a>,
+    chosen: &HashSet<Key>,
+    schedule: &SchedModel,
+) -> Vec<Dossier<'h, 'a>> {
     let mut rulings = BTreeMap::<(&str, Knob), Vec<_>>::new();
     for each @ (exhibit, ruling) in &hearing.rulings {
         if ruling.mismatch.as_ref().is_none_or(|found| found.verdict != Verdict::Placeholder) {

@@ -9,7 +9,7 @@ use std::collections::{BTreeSet, HashSet};
 use anyhow::Result;
 
 use super::audit::{Aspect, Exhibit, Hearing, Ruling, command};
-use crate::llvm::tree::{Schedule, Site, Tree};
+use crate::llvm::tree::{SchedModel, Site, Tree};
 use crate::record::{Cycles, Key, Kind};
 use dossier::{Dossier, Hindrance, Knob};
 use proposal::{Edit, Proposal};
@@ -66,8 +66,8 @@ fn alteration(
     proposal: &Proposal,
     knob: Knob,
     dossiers: &[Dossier],
-    original: &Schedule,
-    patched: &Schedule,
+    original: &SchedModel,
+    patched: &SchedModel,
 ) -> Option<Alteration> {
     let mended: Vec<&Dossier> =
         proposal.mends.iter().map(|&position| &dossiers[position]).filter(|each| each.knob == knob).collect();
@@ -90,7 +90,7 @@ fn alteration(
     })
 }
 
-fn omissions(position: usize, dossier: &Dossier, original: &Schedule, revision: &Revision) -> Vec<Omission> {
+fn omissions(position: usize, dossier: &Dossier, original: &SchedModel, revision: &Revision) -> Vec<Omission> {
     let is_mended = !dossier.admits(&dossier.original)
         && revision.schedule.totals(dossier.opcode).is_some_and(|totals| dossier.admits(&totals));
     let scheduling = &original.opcodes[dossier.opcode];

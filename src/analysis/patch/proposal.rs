@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use super::dossier::{Dossier, Knob};
 use crate::llvm::family;
-use crate::llvm::tree::{Amendment, Cost, Override, Schedule, Sources};
+use crate::llvm::tree::{Amendment, Cost, Override, SchedModel, Sources};
 
 pub enum Edit {
     Class(Knob, Amendment),
@@ -21,7 +21,7 @@ pub struct Proposal {
 
 impl Proposal {
     /// `None` if the model's file has no place for it.
-    pub fn apply(&self, sources: &mut Sources, schedule: &Schedule) -> Option<()> {
+    pub fn apply(&self, sources: &mut Sources, schedule: &SchedModel) -> Option<()> {
         match &self.edit {
             Edit::Class(_, amendment) => sources.amend(schedule, &self.write, amendment),
             Edit::Override(addition) => sources.add(schedule, &self.write, addition),
@@ -32,7 +32,7 @@ impl Proposal {
 /// The dossiers that ask for a change which the schedule lacks, with the write and the remedy of each.
 fn wishes<'d>(
     dossiers: &'d [Dossier],
-    schedule: &'d Schedule,
+    schedule: &'d SchedModel,
 ) -> impl Iterator<Item = (usize, &'d String, &'d Amendment)> {
     dossiers.iter().enumerate().filter_map(|(position, dossier)| {
         let remedy = dossier.remedy.as_ref().ok().filter(|_| dossier.is_accused)?;
@@ -42,7 +42,7 @@ fn wishes<'d>(
 }
 
 /// Whether every measured user of the write would be right with the amendment, and none is now.
-fn is_unanimous(dossiers: &[Dossier], schedule: &Schedule, write: &str, knob: Knob, amendment: &Amendment) -> bool {
+fn is_unanimous(dossiers: &[Dossier], schedule: &SchedModel, write: &str, knob: Knob, amendment: &Amendment) -> bool {
     let uses = |dossier: &&Dossier| schedule.opcodes[dossier.opcode].writes().any(|used| used == write);
     let amended = |name: &str, cost: &Cost| if name == write { amendment.applied_to(cost) } else { cost.clone() };
     dossiers.iter().filter(|dossier| dossier.knob == knob).filter(uses).all(|member| {
@@ -53,7 +53,7 @@ fn is_unanimous(dossiers: &[Dossier], schedule: &Schedule, write: &str, knob: Kn
 }
 
 /// Changes to those of the writes that `is_due` passes.
-pub fn classes(dossiers: &[Dossier], schedule: &Schedule, is_due: impl Fn(&str) -> bool) -> Vec<Proposal> {
+pub fn classes(dossiers: &[Dossier], schedule: &SchedModel, is_due: impl Fn(&str) -> bool) -> Vec<Proposal> {
     let mut wanted = BTreeMap::<_, Vec<usize>>::new();
     for (position, write, remedy) in wishes(dossiers, schedule) {
         wanted.entry((write, dossiers[position].knob, remedy)).or_default().push(position);
@@ -72,7 +72,7 @@ pub fn classes(dossiers: &[Dossier], schedule: &Schedule, is_due: impl Fn(&str) 
 /// Opcodes that are one instruction under several names. The compiler emits `CVTSD2SIrr`, say, where
 /// the disassembler only ever gives `CVTSD2SIrr_Int`.
 struct Twins<'s> {
-    schedule: &'s Schedule,
+    schedule: &'s SchedModel,
     families: BTreeMap<String, Vec<&'s String>>,
 }
 
@@ -81,7 +81,7 @@ impl<'s> Twins<'s> {
         family(&opcode.replace("_REV", ""))
     }
 
-    fn new(schedule: &'s Schedule) -> Self {
+    fn new(schedule: &'s SchedModel) -> Self {
         let mut families = BTreeMap::<String, Vec<&String>>::new();
         schedule.opcodes.keys().for_each(|opcode| families.entry(Self::family(opcode)).or_default().push(opcode));
         Self { schedule, families }
@@ -104,7 +104,7 @@ struct Recosting<'d> {
     mends: Vec<usize>,
 }
 
-fn recostings<'d>(dossiers: &'d [Dossier], schedule: &'d Schedule) -> BTreeMap<&'d str, Recosting<'d>> {
+fn recostings<'d>(dossiers: &'d [Dossier], schedule: &'d SchedModel) -> BTreeMap<&'d str, Recosting<'d>> {
     let mut found = BTreeMap::new();
     for (position, write, remedy) in wishes(dossiers, schedule) {
         let unchanged = || Recosting { write, cost: schedule.writes[write].cost.clone(), mends: Vec::new() };
@@ -116,7 +116,7 @@ fn recostings<'d>(dossiers: &'d [Dossier], schedule: &'d Schedule) -> BTreeMap<&
 }
 
 /// An override for the opcodes that are still wrong and have none yet. Those that would be alike share one.
-pub fn overrides(dossiers: &[Dossier], schedule: &Schedule, sources: &Sources) -> Vec<Proposal> {
+pub fn overrides(dossiers: &[Dossier], schedule: &SchedModel, sources: &Sources) -> Vec<Proposal> {
     let (recostings, twins) = (recostings(dossiers, schedule), Twins::new(schedule));
     let mut spoken_for: BTreeSet<&str> = dossiers.iter().map(|dossier| dossier.opcode).collect();
     let mut groups = BTreeMap::<_, (Vec<String>, BTreeSet<usize>)>::new();

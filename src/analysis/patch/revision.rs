@@ -10,21 +10,21 @@ use anyhow::Result;
 
 use super::dossier::{Dossier, Hindrance};
 use super::proposal::{Edit, Proposal};
-use crate::llvm::tree::{Schedule, Sources, Tree};
+use crate::llvm::tree::{SchedModel, Sources, Tree};
 
 /// The sources with the edits that have been kept so far.
 pub struct Revision<'t> {
     tree: &'t Tree,
     cpu: &'t str,
     pub sources: Sources,
-    pub schedule: Schedule,
+    pub schedule: SchedModel,
     pub kept: Vec<Proposal>,
     /// For each dossier whose last proposal was dropped, why.
     pub setbacks: BTreeMap<usize, Hindrance>,
 }
 
 impl<'t> Revision<'t> {
-    pub fn new(tree: &'t Tree, cpu: &'t str, schedule: Schedule) -> Self {
+    pub fn new(tree: &'t Tree, cpu: &'t str, schedule: SchedModel) -> Self {
         Self { tree, cpu, sources: tree.sources.clone(), schedule, kept: Vec::new(), setbacks: BTreeMap::new() }
     }
 
@@ -55,7 +55,7 @@ impl<'t> Revision<'t> {
     }
 
     /// The proposals that are at fault in what they made, by their positions.
-    fn faults(&self, proposals: &[Proposal], dossiers: &[Dossier], made: &Schedule) -> BTreeMap<usize, Hindrance> {
+    fn faults(&self, proposals: &[Proposal], dossiers: &[Dossier], made: &SchedModel) -> BTreeMap<usize, Hindrance> {
         let is_mended = |&position: &usize| {
             let dossier: &Dossier = &dossiers[position];
             made.totals(dossier.opcode).is_some_and(|totals| dossier.admits(&totals))

@@ -12,7 +12,7 @@ use anyhow::{Context, Result, anyhow, ensure};
 use regex::Regex;
 use similar::TextDiff;
 
-pub use schedule::{Cost, Schedule, Totals};
+pub use schedule::{Cost, SchedModel, Totals};
 pub use statement::{Amendment, Override};
 pub use tablegen::{Rejection, Site};
 
@@ -58,7 +58,7 @@ impl Sources {
 
     /// Changes a write where it is defined, or gives `None` if that statement has no place for the
     /// figure. Lines below it may move, so work upwards.
-    pub fn amend(&mut self, schedule: &Schedule, write: &str, amendment: &Amendment) -> Option<()> {
+    pub fn amend(&mut self, schedule: &SchedModel, write: &str, amendment: &Amendment) -> Option<()> {
         let known = schedule.writes.get(write).filter(|known| known.site.file == schedule.site.file)?;
         let file = self.0.get(&known.site.file)?;
         let extent = statement::extent(file, known.site.line)?;
@@ -69,7 +69,7 @@ impl Sources {
     }
 
     /// Puts an override below the write that it replaces. Lines below it move, so work upwards.
-    pub fn add(&mut self, schedule: &Schedule, write: &str, addition: &Override) -> Option<()> {
+    pub fn add(&mut self, schedule: &SchedModel, write: &str, addition: &Override) -> Option<()> {
         let site = &schedule.writes.get(write).filter(|known| known.site.file == schedule.site.file)?.site;
         let file = self.0.get_mut(&site.file)?;
         let end = statement::extent(file, site.line)?.end;
@@ -129,9 +129,9 @@ impl Tree {
     }
 
     /// The CPU's model, if the tree had these sources.
-    pub fn schedule_with(&self, sources: &Sources, cpu: &str) -> Result<Result<Schedule, Rejection>> {
+    pub fn schedule_with(&self, sources: &Sources, cpu: &str) -> Result<Result<SchedModel, Rejection>> {
         match self.tablegen.definitions(Self::copy(sources)?.path(), MAIN_FILE)? {
-            Ok(definitions) => Schedule::of(&definitions, cpu).map(Ok),
+            Ok(definitions) => SchedModel::of(&definitions, cpu).map(Ok),
             Err(rejection) => Ok(Err(rejection)),
         }
     }
@@ -145,7 +145,7 @@ impl Tree {
     }
 
     /// The CPU's model as it stands. Opcodes are renamed in every release, so the tree must have these.
-    pub fn schedule<'a>(&self, cpu: &str, opcodes: impl Iterator<Item = &'a String>) -> Result<Schedule> {
+    pub fn schedule<'a>(&self, cpu: &str, opcodes: impl Iterator<Item = &'a String>) -> Result<SchedModel> {
         let schedule = self.schedule_with(&self.sources, cpu)?.map_err(|rejection| self.unreadable(rejection))?;
         if let Some(missing) = opcodes.filter(|opcode| !schedule.opcodes.contains_key(*opcode)).min() {
             let (root, release) = (self.root.display(), self.release);

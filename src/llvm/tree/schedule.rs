@@ -6,7 +6,7 @@ use anyhow::{Context, Result};
 use regex::RegexSet;
 
 use super::tablegen::{Definition, Definitions, Site};
-use crate::llvm::model::Unit;
+use crate::llvm::model::ResourceUnit;
 
 /// LLVM 18 renamed the first to the second.
 const CYCLES_FIELDS: [&str; 2] = ["ResourceCycles", "ReleaseAtCycles"];
@@ -30,7 +30,7 @@ pub struct Write {
 
 #[derive(Clone, Debug)]
 struct Resource {
-    units: BTreeSet<Unit>,
+    units: BTreeSet<ResourceUnit>,
     parent: Option<String>,
 }
 
@@ -62,7 +62,7 @@ pub struct Totals {
 }
 
 #[derive(Clone, Debug)]
-pub struct Schedule {
+pub struct SchedModel {
     /// Where the model itself is defined.
     pub site: Site,
     /// Every CPU that has this model.
@@ -102,8 +102,8 @@ impl<'a> ModelReader<'a> {
 
     fn resources(&self) -> BTreeMap<String, Resource> {
         let units_of = |name: &String| match self.definitions.get(name).and_then(|unit| unit.number("NumUnits")) {
-            Some(count @ 2..) => (0..count).map(|number| Unit(format!("{name}.{number}"))).collect(),
-            _ => vec![Unit(name.clone())],
+            Some(count @ 2..) => (0..count).map(|number| ResourceUnit(format!("{name}.{number}"))).collect(),
+            _ => vec![ResourceUnit(name.clone())],
         };
         let resource = |(name, definition): (&String, &Definition)| {
             let members = if definition.is("ProcResGroup") { definition.list("Resources") } else { vec![name.clone()] };
@@ -166,7 +166,7 @@ impl<'a> ModelReader<'a> {
     }
 }
 
-impl Schedule {
+impl SchedModel {
     pub fn of(definitions: &Definitions, cpu: &str) -> Result<Self> {
         let processors = definitions.values().filter(|definition| definition.is("Processor"));
         let models: Vec<(&str, &str)> = processors
@@ -193,7 +193,7 @@ impl Schedule {
     }
 
     /// Models have several names for some sets of units. The one that most writes use is the plainest.
-    pub fn resource_of(&self, units: &BTreeSet<Unit>) -> Option<&String> {
+    pub fn resource_of(&self, units: &BTreeSet<ResourceUnit>) -> Option<&String> {
         let uses = |name: &&String| {
             self.writes.values().flat_map(|write| &write.cost.usage).filter(|(used, _)| used == *name).count()
         };
