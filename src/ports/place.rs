@@ -148,7 +148,9 @@ impl Placing<'_> {
     pub fn place<L: Lab>(&self, lab: &mut L) -> Result<Option<PortSet>, L::Halt> {
         let mut seen: Vec<(Recipe, f64)> = Vec::new();
         let mut positions: Vec<usize> = (0..self.placed.len()).collect();
-        positions.sort_by_key(|&position| self.placed[position].set.len() != self.size);
+        // Its own kind goes first, since a mix with another can be slow for other reasons than ports.
+        let is_kin = |blocker: Blocker| blocker.candidate.domain.is_like(self.candidate.domain);
+        positions.sort_by_key(|&at| (self.placed[at].set.len() != self.size, !is_kin(self.placed[at])));
         for position in positions {
             let (recipe, set) = (self.pair(position), self.placed[position].set);
             let Some(cycles) = self.run(lab, &recipe)? else { continue };

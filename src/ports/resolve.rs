@@ -68,15 +68,18 @@ fn copies(others: usize) -> usize {
 pub(super) fn slots<L: Lab>(lab: &mut L, map: &PortMap, form: Form, pace: f64) -> Result<Option<f64>, L::Halt> {
     let fewest = (map.width as f64 * (HEADROOM_FOR_SLOTS * pace + 0.5)).ceil() as usize;
     let Some(alone) = lab.time(&Trial::default().filled(map.filler, Trial::LONG))? else { return Ok(None) };
-    let mut seen = Vec::new();
-    // Some patterns fall badly on the front end's groups, so any answer but the least is tried in three.
-    for fillers in [fewest + 2, fewest, fewest + 5] {
+    let mut seen: Vec<f64> = Vec::new();
+    for pattern in 0..3 {
+        // Some forms fit only some slots of a cycle, and waste the others. That cannot happen where each
+        // copy falls on the same slot, so the second pattern is one that would, with one slot fewer.
+        let fewer = seen.first().map_or(0, |first| (first.round() as usize).max(2) - 1);
+        let fillers = [fewest + 2, (fewest + fewer).next_multiple_of(map.width) - fewer, fewest][pattern];
         let copies = copies(fillers);
         let Some(mixed) = lab.time(&Trial::of([(form, copies)]).filled(map.filler, copies * fillers))? else {
             return Ok(None);
         };
         let slots = mixed / alone * Trial::LONG as f64 / copies as f64 - fillers as f64;
-        if slots < 1.0 + WHOLE_SLOTS {
+        if slots < 1.0 + WHOLE_SLOTS || pattern == 1 && slots < fewer as f64 + WHOLE_SLOTS / 2.0 {
             return Ok(Some(slots));
         }
         seen.push(slots);
