@@ -51,6 +51,8 @@ impl Graph {
             _ => starting(address).is_some_and(|found| found.kind != FunctionKind::Label),
         };
         let mut graph = Self { entry: function.address, instructions: BTreeMap::new(), dead_ends: BTreeSet::new() };
+        // In an object every function has a symbol, so the next one ends this one.
+        let is_bounded = function.size > 0 || linked.bias.is_none() && function.kind != FunctionKind::Label;
         let (mut pending, mut has_table) = (vec![function.address], false);
         while let Some(address) = pending.pop() {
             let is_new = !graph.instructions.contains_key(&address) && !is_another(address);
@@ -69,9 +71,12 @@ impl Graph {
                 graph.dead_ends.insert(address);
             }
             pending.extend(graph.successors(&instruction));
-            // The cases of a jump table are reached from nowhere else, so all that follows is read.
-            has_table |= instruction.flow_control() == FlowControl::IndirectBranch;
-            pending.extend((has_table && function.size > 0).then(|| instruction.next_ip()));
+            // The cases of a jump table are reached from nowhere else, so all of the function is then read.
+            if !has_table && is_bounded && instruction.flow_control() == FlowControl::IndirectBranch {
+                has_table = true;
+                pending.extend(graph.instructions.values().map(Instruction::next_ip));
+            }
+            pending.extend(has_table.then(|| instruction.next_ip()));
         }
         Ok(graph)
     }

@@ -142,6 +142,12 @@ fn only_innermost_loops_are_found_and_a_rare_path_out_of_line_is_part_of_its_loo
 }
 
 #[test]
+fn a_loop_behind_a_jump_table_is_found() {
+    let text = ".type f, @function\nf: jz 2f\n1: jmp rax\n2: jnz 1b\nret\n3: dec ecx\njnz 3b\nret";
+    assert_eq!(loops(text, "f")[0].name, "s:f+0x7");
+}
+
+#[test]
 fn annotations_in_a_region_are_for_that_region() {
     let text = "# LLVM-MCA-BEGIN a\n# OPCYCLES-SET rbx:u64 7\nadd rax, rbx\n# LLVM-MCA-END\n\
         # LLVM-MCA-BEGIN b\n# OPCYCLES-SETUP-BEGIN\ncdq\n# OPCYCLES-SETUP-END\nadd rax, rbx\n# LLVM-MCA-END\n# OPCYCLES-SET rbx:u64 5";
