@@ -4,7 +4,7 @@ use std::collections::VecDeque;
 
 use super::memo::Memo;
 use crate::measure::Epoch;
-use crate::record::{Quality, Record};
+use crate::record::Record;
 
 /// A job, with what its attempts so far have shown.
 #[derive(Default)]
@@ -35,7 +35,7 @@ pub struct Backlog {
     next: usize,
     /// Jobs whose record was withdrawn, or whose attempt was cut short.
     owed: VecDeque<Task>,
-    /// Jobs whose record is busy. They have first call on the patience.
+    /// Jobs that met a shared core. They have first call on the patience.
     busy: VecDeque<Task>,
     /// Jobs whose record is unstable, or has a figure to confirm.
     again: VecDeque<Task>,
@@ -82,9 +82,9 @@ impl Backlog {
     pub fn release(&mut self, index: usize, unfinished: Option<Task>) {
         self.held.retain(|&held| held != index);
         let Some(task) = unfinished else { return };
-        let queue = match task.record.as_ref().and_then(Record::quality) {
+        let queue = match &task.record {
             _ if task.is_owed() => &mut self.owed,
-            Some(Quality::Busy) => &mut self.busy,
+            Some(record) if !record.standing().was_undisturbed() => &mut self.busy,
             _ => &mut self.again,
         };
         queue.push_back(task);
@@ -113,7 +113,7 @@ impl Backlog {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::record::{Status, samples};
+    use crate::record::{Quality, Setback, Status, samples};
 
     fn figure(quality: Quality) -> Record {
         Record { quality: Some(quality), ..samples::throughput("a", "a", 1.0) }
@@ -136,9 +136,10 @@ mod tests {
     #[test]
     fn busy_records_go_first_and_a_timeout_needs_no_patience() {
         let timed_out = samples::records().remove(2).without_figure(Status::Failed, "timed out after 5s");
-        let mut backlog = after(vec![figure(Quality::Unstable), timed_out, figure(Quality::Busy)]);
+        let shared = figure(Quality::Busy).without_figure(Status::Skipped, &Setback::SharedCore.to_string());
+        let mut backlog = after(vec![figure(Quality::Unstable), timed_out, figure(Quality::Busy), shared]);
         assert_eq!(order(&mut backlog, false), [1]);
-        assert_eq!(order(&mut backlog, true), [2, 0]);
+        assert_eq!(order(&mut backlog, true), [2, 3, 0]);
     }
 
     #[test]

@@ -30,7 +30,7 @@ pub enum Phase {
 }
 
 pub enum Halt {
-    /// The core was shared while a mix that the whole run rests on was timed.
+    /// The core was shared while a mix was timed.
     Busy,
     Failure(Failure),
 }
@@ -172,7 +172,8 @@ impl Lab for Mixer<'_, '_, '_> {
             let Ok(Stream { program, .. }) = self.stream(trial) else { return Ok(None) };
             let cycles = self.timer.time(Method::Steady, &program)?.cycles;
             self.programs.push(program);
-            return Ok(Some(cycles));
+            // A latency from a shared core is near the truth, but a usage is nothing like it.
+            return if self.timer.worst.quality == Quality::Busy { Err(Halt::Busy) } else { Ok(Some(cycles)) };
         } else if let Some(known) = self.shared.known(self.epoch()).cycles.get(&(self.phase, trial.clone())) {
             return Ok(*known);
         }

@@ -10,12 +10,14 @@ use crate::catalog::{Action, Addressing, Form, Inputs};
 use crate::chain::{Arrangement, Generator, Role, ValueSet};
 use crate::measure::Failure;
 use crate::ports::{self, Helpers, PortMap, Question, Resolved, Trial};
-use crate::record::{Cycles, Kind, Outcome, PortName, Ports, Quality, Record, Setback, Status, Term, WarningKind};
+use crate::record::{Cycles, Kind, Outcome, PortName, Ports, Record, Setback, Status, Term, WarningKind};
 
 /// A throughput this much above what the ports and the width allow has another cause.
 const UNEXPLAINED: f64 = 1.2;
 /// More slots than micro-ops by this many are a stall of the front end.
 const STALLED_SLOTS: f64 = 3.0;
+/// No decoder makes more micro-ops than this without microcode.
+const MOST_DECODED: u32 = 4;
 
 /// The name and the work of the divider that a form holds.
 fn divider(form: Form) -> Option<(&'static str, &'static str)> {
@@ -71,8 +73,8 @@ fn report(map: &PortMap, resolved: &Resolved, form: Form, (cycles, kind): (Cycle
         );
         timer.warnings.push(WarningKind::Unexplained.saying(text));
     }
-    if f64::from(resolved.slots) >= micro_ops + STALLED_SLOTS {
-        let text = "it has more slots than micro-ops that execute: microcode stalls the front end";
+    if resolved.slots > MOST_DECODED || f64::from(resolved.slots) >= micro_ops + STALLED_SLOTS {
+        let text = "microcode stalls the front end, so it may have fewer micro-ops than its slots and usage say";
         timer.warnings.push(WarningKind::Microcode.saying(text));
     }
     Ports { slots: Some(resolved.slots), usage: Some(usage), width: Some(map.width as u32), legend }
@@ -92,17 +94,13 @@ fn resolved(mixer: &mut Mixer, blank: Record) -> Result<Record, Halt> {
     let (cycles, kind, ..) = throughput::one_case(mixer.timer, generator, case)?;
     let ((accesses, stores), divides) = (accesses(form), divider(form).is_some());
     let question = Question { form, throughput: cycles.get(), helpers, divides, accesses, stores };
-    let resolved = ports::resolve(mixer, &map, question)?;
-    let is_close = resolved.as_ref().is_ok_and(|resolved| resolved.is_close);
-    if is_close || mixer.timer.met_busy {
-        mixer.programs.iter().for_each(|program| mixer.timer.doubt(Method::Steady, program, is_close));
-    }
-    let resolved = match resolved {
-        // A latency from a shared core is near the truth, but a usage is nothing like it.
-        _ if mixer.timer.worst.quality == Quality::Busy => return Err(Halt::Busy),
+    let resolved = match ports::resolve(mixer, &map, question)? {
         Ok(resolved) => resolved,
         Err(reason) => return skipped(&reason),
     };
+    for program in mixer.programs.iter().filter(|_| resolved.is_close) {
+        mixer.timer.doubt(Method::Steady, program, true);
+    }
     let outcome = Outcome::Ports(report(&map, &resolved, form, (cycles, kind), mixer.timer));
     Ok(blank.with_figure(cycles, kind, mixer.timer.worst.quality, outcome))
 }
@@ -114,7 +112,9 @@ pub fn measure(timer: &mut Timer, shared: &Findings, generator: Generator, blank
         Ok(record) => Ok(record),
         Err(Halt::Failure(failure)) => Err(failure),
         Err(Halt::Busy) => {
-            timer.give_up_as_busy();
+            // Those just before the core was seen to be shared are the likeliest to have passed for quiet.
+            mixer.programs.iter().rev().take(3).for_each(|program| mixer.timer.doubt(Method::Steady, program, false));
+            mixer.timer.give_up_as_busy();
             let reason = format!("{} while its ports were sought; raise --patience", Setback::SharedCore);
             Ok(blank.without_figure(Status::Skipped, reason))
         }

@@ -286,9 +286,9 @@ impl Generator {
             // It gives no figure of its own.
             Shape::Control => None,
             // Whether one register twice still makes a chain is what that case is there to find out.
-            _ if repeats_a_register => (shape != Shape::Lean).then_some(Claim::NoOtherCycle),
-            Shape::Lean => Some(Claim::WantedCycle),
-            Shape::Proven | Shape::Spaced(_) => Some(Claim::OnlyWantedCycle),
+            _ if repeats_a_register => (shape != Shape::Lean).then_some(Claim::NoOther),
+            Shape::Lean => Some(Claim::Wanted),
+            Shape::Proven | Shape::Spaced(_) => Some(Claim::OnlyWanted),
         };
         claim.map_or(Ok(()), |claim| proof::prove(&draft, &effects, claim))?;
         if subject.is_x87() {

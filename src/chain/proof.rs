@@ -29,10 +29,10 @@ pub fn decoded(draft: &Draft, program: &Program) -> Result<Vec<Effects>> {
 /// other touches another path of a subject, or a cut.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Claim {
-    OnlyWantedCycle,
+    OnlyWanted,
     /// Others may be longer, so the loop bounds the latency from above.
-    WantedCycle,
-    NoOtherCycle,
+    Wanted,
+    NoOther,
 }
 
 /// Each of the three kinds of edge gets a weight that no number of the lighter kind adds up to, so
@@ -46,7 +46,7 @@ pub fn prove(draft: &Draft, effects: &[Effects], claim: Claim) -> Result<()> {
         Role::Partner(_) => PARTNER,
         // Constants may circle on the x87 stack for ever.
         Role::Cut if effects[index].exchanged != Locations::NONE => 0,
-        _ if claim == Claim::WantedCycle => 0,
+        _ if claim == Claim::Wanted => 0,
         _ => UNWANTED,
     });
     let expected: u64 = draft
@@ -58,7 +58,7 @@ pub fn prove(draft: &Draft, effects: &[Effects], claim: Claim) -> Result<()> {
         })
         .sum();
     ensure!(length <= expected, "the loop has an unwanted dependency cycle");
-    ensure!(length == expected || claim == Claim::NoOtherCycle, "the loop lacks the wanted dependency cycle");
+    ensure!(length == expected || claim == Claim::NoOther, "the loop lacks the wanted dependency cycle");
     Ok(())
 }
 

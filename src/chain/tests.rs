@@ -143,7 +143,7 @@ fn the_proof_refuses_a_loop_with_a_missing_or_an_extra_cycle() {
     use iced_x86::{Code, Instruction};
 
     use super::draft::{Draft, Role};
-    use super::proof::Claim::{OnlyWantedCycle, WantedCycle};
+    use super::proof::Claim::{OnlyWanted, Wanted};
     use super::subject::Choice;
     use crate::x86::Locations;
 
@@ -161,11 +161,11 @@ fn the_proof_refuses_a_loop_with_a_missing_or_an_extra_cycle() {
         proof::prove(&draft, &effects, claim).map_err(|error| error.to_string())
     };
     let cut = |register| Instruction::with2(Code::Mov_r64_rm64, register, RCX).ok();
-    assert_eq!(verdict(cut(RAX), OnlyWantedCycle), Ok(()));
-    assert!(verdict(None, OnlyWantedCycle).unwrap_err().contains("unwanted"));
-    assert!(verdict(cut(RBX), OnlyWantedCycle).is_err());
-    assert_eq!(verdict(None, WantedCycle), Ok(()));
-    assert!(verdict(cut(RBX), WantedCycle).unwrap_err().contains("lacks"));
+    assert_eq!(verdict(cut(RAX), OnlyWanted), Ok(()));
+    assert!(verdict(None, OnlyWanted).unwrap_err().contains("unwanted"));
+    assert!(verdict(cut(RBX), OnlyWanted).is_err());
+    assert_eq!(verdict(None, Wanted), Ok(()));
+    assert!(verdict(cut(RBX), Wanted).unwrap_err().contains("lacks"));
 }
 
 #[test]
