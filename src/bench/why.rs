@@ -37,16 +37,14 @@ impl Bench {
         let snippets =
             || jobs.iter().filter_map(|job| if let Job::Snippet(snippet, _) = job { Some(*snippet) } else { None });
         let as_jobs = |wanted: &Wanted| Vec::from_iter(wanted.iter().map(|&(form, mode)| Job::Form(form, mode)));
-        let written = self.wanted(snippets().flat_map(|snippet| &snippet.instructions));
-        let mut forms = self.measure(&[&as_jobs(&written), jobs].concat(), watch)?;
-        let records = forms.split_off(written.len().min(forms.len()));
-
-        // Only now is it known what the code calls, and which forms are too slow for their ports to show.
+        // The snippets go first and alone, so that their forms cannot use up their patience.
+        let records = self.measure(jobs, watch)?;
+        let wanted = self.wanted(snippets().flat_map(|snippet| snippet.path().unwrap_or_default()));
+        let mut forms = self.measure(&as_jobs(&wanted), watch)?;
         let unresolved =
-            written.iter().zip(&forms).filter(|((_, mode), record)| *mode == Mode::Ports && record.cycles.is_none());
-        let mut more = self.wanted(snippets().flat_map(|snippet| snippet.path().unwrap_or_default()));
-        more.extend(unresolved.map(|((form, _), _)| (*form, Mode::Throughput)));
-        forms.extend(self.measure(&as_jobs(&(&more - &written)), watch)?);
+            wanted.iter().zip(&forms).filter(|((_, mode), record)| *mode == Mode::Ports && record.cycles.is_none());
+        let slow: Wanted = unresolved.map(|((form, _), _)| (*form, Mode::Throughput)).collect();
+        forms.extend(self.measure(&as_jobs(&(&slow - &wanted)), watch)?);
         Ok((records, forms))
     }
 }

@@ -89,6 +89,13 @@ impl<'a> Dossier<'a> {
         scaled.and_then(|scaled| Some((scaled.cycles() - plain(scaled)?.cycles()).round().max(0.0))).unwrap_or(0.0)
     }
 
+    /// An update of memory can be slower on its own than among other work, where it takes as little as
+    /// its load, its operation and a cycle to store.
+    fn quickest_update(&self) -> f64 {
+        let loads = self.paths().iter().filter(|path| path.from == Operand::Base && path.to != Operand::Memory);
+        loads.map(|path| least(path) + 1.0).fold(f64::INFINITY, f64::min)
+    }
+
     /// The cycles from one of an instruction's inputs to one of its outputs.
     pub fn delay(&self, instruction: &Instruction, input: Location, output: Location) -> f64 {
         let case = self.case(instruction);
@@ -99,6 +106,9 @@ impl<'a> Dossier<'a> {
                 || is_at(path.from, instruction, input) && is_at(path.to, instruction, output)
         };
         let delay = |path: &Path| {
+            if (path.from, path.to) == (Operand::Memory, Operand::Memory) {
+                return least(path).min(self.quickest_update());
+            }
             let is_scaled_load = case.is_none()
                 && matches!(path.from, Operand::Base | Operand::Index)
                 && instruction.memory_index_scale() > 1;

@@ -20,7 +20,7 @@ fn explain(code: &str, touches: &[Touch], cycles: f64) -> Why {
         form("Imul_r64_rm64.reg", &[("op0", "op0", 3.0), ("op1", "op0", 3.0)], "i0"),
         form("Add_rm64_r64.reg", &[("op0", "op0", 1.0), ("op1", "op0", 1.0)], "i0/i1/i2"),
         form("VEX_Vpshufb_xmm_xmm_xmmm128.reg", &[("op1", "op0", 1.0), ("op2", "op0", 1.0)], "v0"),
-        form("Inc_rm32.mem", &[("mem", "mem", 6.0)], "i0/i1/i2"),
+        form("Inc_rm32.mem", &[("mem", "mem", 8.0), ("base", "flags", 5.0)], "i0/i1/i2"),
     ];
     let path = decode(&hex::decode(code.replace(' ', "")).unwrap(), 0);
     Dossiers::of(records.as_flattened()).explain(Walk { path: &path, touches, reset: Locations::NONE }, cycles)
