@@ -5,11 +5,23 @@ use super::timer::{Timer, describe};
 use crate::chain::{Circuit, Role};
 use crate::measure::{Failure, Timing};
 use crate::record::{Cycles, Mode, Outcome, Path, Record, Strategy, Throughput, Variant};
+use crate::x86::{Program, Start};
+
+/// A predictor remembers the branches that an earlier loop had at the same addresses, and is slower
+/// there for good. It forgets a branch where it finds none, so NOPs are run over all those addresses.
+fn eraser() -> Program {
+    const NOP: u8 = 0x90;
+    const LONGER_THAN_ANY_CIRCUIT: usize = 12 * 1024;
+    Program::new(vec![NOP; LONGER_THAN_ANY_CIRCUIT], Start::default())
+}
 
 /// For one copy.
 fn time(timer: &mut Timer, circuit: &Circuit) -> Result<Timing, Failure> {
     let program = circuit.repeated();
-    let timing = timer.time(Steady, &program)?;
+    let timing = timer.recalled(Steady, &program, |meter| {
+        meter.time(&eraser())?;
+        meter.time(&program)
+    })?;
     // A predictor can settle in more than one way.
     timer.doubt(Steady, &program, true);
     let [cycles, min, median, max] =

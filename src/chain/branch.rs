@@ -23,9 +23,8 @@ use crate::x86::{Locations, Operand, Program, Start, Value, layout};
 
 const LINE: u64 = 64;
 const WORD: u64 = 8;
-/// The branches of one loop. They fit the fastest level of most predictors, and dwarf the loop's own
-/// branch, which can cost five cycles more in one run than in the next.
-const REPEATS: usize = 120;
+/// The branches of one loop. They fit the fastest level of most predictors.
+const REPEATS: usize = 48;
 const SUBJECT: Role = Role::Subject { from: Locations::NONE, to: Locations::NONE };
 
 /// The recommended NOP of each length up to eight bytes.
