@@ -136,7 +136,7 @@ mod tests {
     #[test]
     fn busy_records_go_first_and_a_timeout_needs_no_patience() {
         let timed_out = samples::records().remove(2).without_figure(Status::Failed, "timed out after 5s");
-        let shared = figure(Quality::Busy).without_figure(Status::Skipped, &Setback::SharedCore.to_string());
+        let shared = figure(Quality::Busy).without_figure(Status::Skipped, Setback::SharedCore.to_string());
         let mut backlog = after(vec![figure(Quality::Unstable), timed_out, figure(Quality::Busy), shared]);
         assert_eq!(order(&mut backlog, false), [1]);
         assert_eq!(order(&mut backlog, true), [2, 3, 0]);
