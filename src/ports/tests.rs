@@ -33,10 +33,10 @@ impl Lab for Model {
             loads.extend(sets.iter().map(|&set| (set, *copies as f64)));
         }
         let slots = trial.fillers as f64 + loads.iter().map(|(_, count)| count).sum::<f64>();
-        // The real lab too takes the middle of several timings where one would be a close call.
-        let mut noises: [f64; 3] = std::array::from_fn(|_| self.noise * self.random.random_range(-1.0..1.0));
+        // The real lab too takes the middle of five timings where one would be a close call.
+        let mut noises: [f64; 5] = std::array::from_fn(|_| self.noise * self.random.random_range(-1.0..1.0));
         noises.sort_by(f64::total_cmp);
-        Ok(Some(pressure(&loads).max(slots / self.width) * (1.0 + noises[1])))
+        Ok(Some(pressure(&loads).max(slots / self.width) * (1.0 + noises[2])))
     }
 }
 
