@@ -46,13 +46,13 @@ impl Meter<'_> {
     }
 
     fn time_bursts(&mut self, subject: Subject, expected: f64) -> Result<Timing, Failure> {
-        let cycle = self.calibration.scale.cycle;
+        let (cycle, settings) = (self.calibration.scale.cycle, self.calibration.settings);
         let mut sampler = Sampler::new(self, subject);
         let Tuning { sample, noise, .. } = sampler.tuning;
         (sampler.tuning.sample, sampler.tuning.noise) = (sample / SHORTER_SAMPLE, noise * NOISIER_SAMPLE);
-        // The least of such differences reads low, whatever the clock.
-        sampler.demand =
-            Demand { repeat: None, aggregate: Aggregate::Median, min_time: Default::default(), ..sampler.demand };
+        // Unless the user says otherwise, the median: the least of such differences reads low on any clock.
+        let aggregate = settings.aggregate.unwrap_or(Aggregate::Median);
+        sampler.demand = Demand { repeat: settings.repeat, aggregate, min_time: Default::default(), ..sampler.demand };
         sampler.sample((expected * subject.passes as f64).max(8.0) * cycle)
     }
 

@@ -133,9 +133,10 @@ fn a_sample_of_the_whole_catalog_runs_without_a_fault_or_a_drifting_value() {
 
 #[test]
 fn sampling_follows_its_flags() {
-    let record = measure(&["throughput", IMUL, "--repeat", "7", "--aggregate", "max"]).record();
-    assert_eq!(record["loop"]["samples"], 7);
-    assert_eq!(record["loop"]["cycles"], record["loop"]["max"]);
+    let record = measure(&["latency", IMUL, "--repeat", "7", "--aggregate", "max"]).record();
+    let timed = &record["paths"][0]["loop"];
+    assert_eq!(timed["samples"], 7);
+    assert_eq!(timed["cycles"], timed["max"]);
 }
 
 #[test]
