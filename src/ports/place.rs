@@ -5,7 +5,7 @@
 
 use std::collections::BTreeMap;
 
-use super::candidates::Candidate;
+use super::candidates::{Candidate, Domain};
 use super::lab::{Lab, Trial};
 use super::map::Blocker;
 use super::set::{Load, PortSet, blind_pressure, pressure};
@@ -147,7 +147,12 @@ impl Placing<'_> {
     /// The candidate's ports. None if no placement explains its mixes.
     pub fn place<L: Lab>(&self, lab: &mut L) -> Result<Option<PortSet>, L::Halt> {
         let mut seen: Vec<(Recipe, f64)> = Vec::new();
-        let mut positions: Vec<usize> = (0..self.placed.len()).collect();
+        // No core loads on a port that computes, yet a throttle can slow a mix of the two as if it did.
+        let is_apart =
+            |blocker: &Blocker| (blocker.candidate.domain == Domain::Load) != (self.candidate.domain == Domain::Load);
+        let apart: PortSet =
+            self.placed.iter().filter(|blocker| is_apart(blocker)).map(|blocker| blocker.set).collect();
+        let mut positions: Vec<usize> = (0..self.placed.len()).filter(|&at| !is_apart(&self.placed[at])).collect();
         // Its own kind goes first, since a mix with another can be slow for other reasons than ports.
         let is_kin = |blocker: Blocker| blocker.candidate.domain.is_like(self.candidate.domain);
         positions.sort_by_key(|&at| (self.placed[at].set.len() != self.size, !is_kin(self.placed[at])));
@@ -161,6 +166,7 @@ impl Placing<'_> {
             seen.push((recipe, cycles));
         }
         let mut rivals = self.hypotheses();
+        rivals.retain(|own| !own.meets(apart));
         for _ in 0..MOST_DESIGNED_MIXES {
             let cost = |own: PortSet| seen.iter().map(|timing| self.misfit(timing, own).powi(2)).sum::<f64>();
             let mut ranked: Vec<(f64, PortSet)> = rivals.into_iter().map(|own| (cost(own), own)).collect();
