@@ -8,7 +8,7 @@ use super::timer::Timer;
 use crate::catalog::Form;
 use crate::chain::{Arrangement, Generator, Mix, Part, Stream, ValueSet};
 use crate::measure::{Epoch, Failure};
-use crate::ports::{self, Lab, PortMap, Trial};
+use crate::ports::{self, Conclusion, Finding, Lab, Trial};
 use crate::record::{Case, Quality};
 use crate::x86::Program;
 
@@ -18,8 +18,6 @@ const AGREEMENT: f64 = 1.015;
 const FEWEST_TIMINGS: usize = 2;
 const MOST_TIMINGS: usize = 5;
 const MOST_BUSY_TIMINGS: usize = 8;
-/// The ports are sought afresh until two surveys agree, or this many have not.
-const MOST_SURVEYS: usize = 5;
 
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
 pub enum Phase {
@@ -46,24 +44,8 @@ struct Known {
     epoch: Epoch,
     /// Of the mixes of blockers and fillers alone, so that a busy spell loses none of that work.
     cycles: HashMap<(Phase, Trial), Option<f64>>,
-    /// Each is None if it found no ports.
-    surveys: Vec<Option<Arc<PortMap>>>,
-}
-
-impl Known {
-    /// The survey that another agrees with, or in the end the one that has most in common with the rest.
-    fn verdict(&self) -> Option<&Option<Arc<PortMap>>> {
-        let (last, earlier) = self.surveys.split_last()?;
-        let support = |survey: &&Option<Arc<PortMap>>| {
-            let others = || self.surveys.iter().flatten().flat_map(|other| &other.blockers);
-            let blockers = survey.iter().flat_map(|map| &map.blockers);
-            blockers.map(|blocker| others().filter(|other| *other == blocker).count()).sum::<usize>()
-        };
-        match earlier.contains(last) {
-            true => Some(last),
-            false => self.surveys.iter().max_by_key(support).filter(|_| self.surveys.len() >= MOST_SURVEYS),
-        }
-    }
+    surveys: Vec<Finding>,
+    conclusion: Option<Conclusion>,
 }
 
 /// What all the lanes of a run know of the core's ports.
@@ -141,14 +123,14 @@ impl Mixer<'_, '_, '_> {
         Err(Halt::Busy)
     }
 
-    /// None if the core shows no ports. After this, the mixer is resolving.
-    pub fn map(&mut self) -> Result<Option<Arc<PortMap>>, Halt> {
+    /// After this, the mixer is resolving.
+    pub fn map(&mut self) -> Result<Conclusion, Halt> {
         let epoch = self.epoch();
         loop {
             let known = self.shared.known(epoch);
-            if let Some(map) = known.verdict() {
+            if let Some(conclusion) = known.conclusion.clone() {
                 self.phase = Phase::Resolving;
-                return Ok(map.clone());
+                return Ok(conclusion);
             }
             let done = known.surveys.len();
             drop(known);
@@ -158,8 +140,11 @@ impl Mixer<'_, '_, '_> {
                 return Err(Halt::Busy);
             }
             // Another lane may have finished this survey, from the same timings.
-            let surveys = &mut self.shared.known(epoch).surveys;
-            surveys.extend((surveys.len() == done).then_some(map));
+            let mut known = self.shared.known(epoch);
+            if known.surveys.len() == done {
+                known.surveys.push(map);
+                known.conclusion = ports::conclude(&known.surveys);
+            }
         }
     }
 }

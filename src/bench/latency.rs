@@ -17,6 +17,7 @@ const ONE_CYCLE: f64 = 1.1;
 const UNDER_A_LOAD: f64 = 2.5;
 /// A latency this far from a whole number, and this share, is odd: other loops are tried.
 const ODD: Slack = Slack { cycles: 0.03, share: 0.005 };
+const NEAR_ANY_WHOLE: f64 = 0.15;
 /// This far off, something else adds to it, and it is only a bound.
 const INFLATED: Slack = Slack { cycles: 0.15, share: 0.01 };
 /// Another loop must be faster by this much to be preferred.
@@ -67,6 +68,13 @@ impl Trial {
     fn is_odd(&self) -> bool {
         let latency = self.latency();
         self.is_exact && latency > UNDER_A_CYCLE && ODD.parts_from_whole(latency)
+    }
+
+    /// Whether a whole number proves nothing: the loop is so long that every figure is near one, a
+    /// load may wait for the wrong store, or the cuts may push a round trip onto a slower port.
+    fn may_hide_a_mode(&self, from: Operand) -> bool {
+        let is_crowded = if self.is_exact { self.chain.cuts_memory() } else { self.chain.has_cuts() };
+        ODD.at(self.timing.cycles) > NEAR_ANY_WHOLE || is_crowded && !from.is_secondary() && self.latency() > ONE_CYCLE
     }
 
     /// Some cores take two cycles for a simple vector operation, but one while their scheduler is not full.
@@ -155,7 +163,10 @@ impl Paths<'_, '_, '_> {
         for spacing in [Spacing::None, Spacing::Pairs, Spacing::WholeCycles] {
             let is_odd = trial.is_odd() && spec.from != Operand::Memory && trial.worst.quality != Quality::Busy;
             let may_help = match spacing {
-                Spacing::None => trial.chain.has_cuts() && !trial.chain.repeats_a_register && (is_odd || is_bound),
+                Spacing::None => {
+                    let is_suspect = is_odd || is_bound || trial.may_gain_from_spacing();
+                    trial.chain.has_cuts() && !trial.chain.repeats_a_register && is_suspect
+                }
                 // There, spacing changes the latency itself, and is a case of its own.
                 _ => is_odd && !trial.may_gain_from_spacing(),
             };
@@ -172,8 +183,8 @@ impl Paths<'_, '_, '_> {
         }
         // The whole loop is a whole number of cycles, even where its parts are unknown.
         let is_uneven = !trial.is_exact && !spec.from.is_secondary() && ODD.parts_from_whole(trial.timing.cycles);
-        if (trial.is_odd() || is_uneven) && !self.is_incidental {
-            self.timer.doubt(Steady, &trial.chain.program, trial.is_odd());
+        if (trial.is_odd() || is_uneven || trial.may_hide_a_mode(spec.from)) && !self.is_incidental {
+            self.timer.doubt(Steady, &trial.chain.program, trial.is_odd() || is_uneven);
         }
         // A locked access waits for everything before it, so the chain under test may not be what it waits for.
         is_bound |= self.generator.form.is_locked() && spec.from != Operand::Memory;

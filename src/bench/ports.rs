@@ -9,8 +9,8 @@ use super::timer::{Timer, generated};
 use crate::catalog::{Action, Addressing, Form, Inputs};
 use crate::chain::{Arrangement, Generator, Role, ValueSet};
 use crate::measure::Failure;
-use crate::ports::{self, Helpers, PortMap, Question, Resolved, Trial};
-use crate::record::{Cycles, Kind, Outcome, PortName, Ports, Record, Setback, Status, Term, WarningKind};
+use crate::ports::{self, Conclusion, Helpers, PortMap, Question, Resolved, Trial};
+use crate::record::{Cycles, Kind, Outcome, PortName, Ports, Quality, Record, Setback, Status, Term, WarningKind};
 
 /// A throughput this much above what the ports and the width allow has another cause.
 const UNEXPLAINED: f64 = 1.2;
@@ -82,7 +82,8 @@ fn report(map: &PortMap, resolved: &Resolved, form: Form, (cycles, kind): (Cycle
 
 fn resolved(mixer: &mut Mixer, blank: Record) -> Result<Record, Halt> {
     let skipped = |reason: &str| Ok(blank.clone().without_figure(Status::Skipped, reason));
-    let Some(map) = mixer.map()? else { return skipped("this core's ports do not show in its timing") };
+    let Conclusion { map, is_repeated } = mixer.map()?;
+    let Some(map) = map else { return skipped("this core's ports do not show in its timing") };
     let Specimen { generator, case, .. } = mixer.specimen;
     let form = generator.form;
     mixer.specimen.values = mixer.timer.steady_values(Method::Unthrottled, &generator, |generator, values| {
@@ -102,7 +103,13 @@ fn resolved(mixer: &mut Mixer, blank: Record) -> Result<Record, Halt> {
         mixer.timer.doubt(Method::Steady, program, true);
     }
     let outcome = Outcome::Ports(report(&map, &resolved, form, (cycles, kind), mixer.timer));
-    Ok(blank.with_figure(cycles, kind, mixer.timer.worst.quality, outcome))
+    let mut quality = mixer.timer.worst.quality;
+    if !is_repeated {
+        let text = "no two surveys of this core's ports agreed, so another run may name other ports";
+        mixer.timer.warnings.push(WarningKind::UnsurePorts.saying(text));
+        quality = quality.max(Quality::Unstable);
+    }
+    Ok(blank.with_figure(cycles, kind, quality, outcome))
 }
 
 pub fn measure(timer: &mut Timer, shared: &Findings, generator: Generator, blank: Record) -> Result<Record, Failure> {

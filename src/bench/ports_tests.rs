@@ -127,6 +127,15 @@ fn a_core_like_zen_has_its_ports_found_through_noise_and_a_sibling() {
 }
 
 #[test]
+fn the_width_is_found_though_short_nops_do_not_fill_it() {
+    let mut machine = shaped(ZEN, 8.0);
+    machine.chip.width_for_short_code = 6.0;
+    let found = records(&bench(machine), Mode::Ports, &FORMS[3..4]);
+    assert_eq!(usages(&found), ["3: 2×v0/v2 + 1×v2/v3"]);
+    assert_eq!(found[0].ports().unwrap().width, Some(8));
+}
+
+#[test]
 fn a_slow_spell_that_passes_for_quiet_does_not_bend_the_map() {
     let found = |spell: Range<u64>| {
         let slow_mode = move |subject| if spell.contains(&subject) { 1.5 } else { 1.0 };

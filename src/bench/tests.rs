@@ -104,6 +104,13 @@ fn throughput_is_that_of_the_ports_unless_a_chain_or_its_cuts_may_hide_it() {
 }
 
 #[test]
+fn a_rate_that_only_one_rhythm_of_copies_has_is_not_the_throughput() {
+    let clashing = Behaviour { back_to_back: 0.85, ..Behaviour::one(1.0, ports(&[0, 1])) };
+    let found = record(calm(Chip::plain().with(Mnemonic::Bswap, clashing)), Mode::Throughput, "Bswap_r64.reg");
+    assert_eq!(summary(&found), ["0.5"]);
+}
+
+#[test]
 fn a_stalled_sibling_gives_no_wrong_quiet_figure() {
     for spell in [300, 3000, 30_000] {
         let weather = move |at: Moment| Weather {

@@ -1,7 +1,7 @@
 //! The throughput record of a form: the fastest arrangement, and whether only the form limits it.
 
 use super::latency::UNDER_A_CYCLE;
-use super::memo::Method::Unthrottled;
+use super::memo::Method::{self, Steady, Unthrottled};
 use super::timer::{Timer, Worst, describe, generated};
 use crate::chain::{Arrangement, Generator, Role, Stream, ValueSet};
 use crate::measure::{Failure, Throttle, Timing};
@@ -12,27 +12,35 @@ const TIE: f64 = 1.04;
 /// How near a ratio is to a whole number to be one. Bursts are coarser.
 const WHOLE: f64 = 0.025;
 const WHOLE_IN_BURSTS: f64 = 0.05;
+const FEW_PORTS: u32 = 4;
 /// A pass this much longer than the chain that is left in it does not wait for that chain.
 const CLEAR_OF_A_CHAIN: f64 = 1.15;
 /// Over half the addresses, a loop that waits for a chain through memory takes twice as long.
 const NEARLY_TWICE: f64 = 1.75;
 
-/// Whether a figure is some micro-ops over a few ports, or one over many.
-fn is_simple_fraction(trial: &Trial) -> bool {
-    let (cycles, within) = (trial.each(), if trial.is_from_bursts() { WHOLE_IN_BURSTS } else { WHOLE });
-    let is_whole = |number: f64| (number / number.round() - 1.0).abs() < within;
-    (1..=4).any(|ports| is_whole(cycles * f64::from(ports))) || is_whole(1.0 / cycles)
-}
-
 struct Trial {
+    method: Method,
     arrangement: Arrangement,
     stream: Stream,
     timing: Timing,
 }
 
 impl Trial {
-    fn is_from_bursts(&self) -> bool {
-        matches!(self.timing.throttle, Throttle::Sustained(_))
+    /// Whether its figure is one micro-op over many ports, or some over no more than `most_ports`.
+    fn is_fraction(&self, most_ports: u32) -> bool {
+        let within = if matches!(self.timing.throttle, Throttle::Sustained(_)) { WHOLE_IN_BURSTS } else { WHOLE };
+        let is_whole = |number: f64| (number / number.round() - 1.0).abs() < within;
+        (1..=most_ports).any(|ports| is_whole(self.each() * f64::from(ports))) || is_whole(1.0 / self.each())
+    }
+
+    /// Whether nothing hints at a faster rate. Bursts can be a blend of two, and many a slow mode
+    /// is near some number of thirds or quarters.
+    fn is_plain(&self) -> bool {
+        match self.timing.throttle {
+            Throttle::None => self.is_fraction(2),
+            Throttle::Sustained(_) => self.is_fraction(1),
+            Throttle::Possible => false,
+        }
     }
 
     fn each(&self) -> f64 {
@@ -50,15 +58,19 @@ struct Streams<'t, 'a, 'm> {
 
 impl Streams<'_, '_, '_> {
     fn trial(&mut self, arrangement: Arrangement) -> Result<Trial, Failure> {
+        self.trial_by(Unthrottled, arrangement)
+    }
+
+    fn trial_by(&mut self, method: Method, arrangement: Arrangement) -> Result<Trial, Failure> {
         let stream = generated(self.generator.stream(self.case, self.values, arrangement))?;
-        let timing = self.timer.time(Unthrottled, &stream.program)?;
+        let timing = self.timer.time(method, &stream.program)?;
         self.worst.add(timing);
-        Ok(Trial { arrangement, stream, timing })
+        Ok(Trial { method, arrangement, stream, timing })
     }
 
     /// Whether a dependency that is left, or the instructions that cut the others, may set the pace.
     fn may_be_limited(&mut self, trial: &Trial) -> Result<bool, Failure> {
-        let Trial { stream, arrangement, timing } = trial;
+        let Trial { stream, arrangement, timing, .. } = trial;
         if stream.in_series > 0.0 {
             // One address alone may be renamed, and so say nothing of a chain through many.
             let is_through_memory = self.generator.writes_movable_memory();
@@ -87,7 +99,7 @@ impl Streams<'_, '_, '_> {
         let ties = |trial: &Trial| trial.each() < TIE * fastest;
         let is_alone = trials.len() > 1 && trials.iter().filter(|trial| ties(trial)).count() == 1;
         let best = trials.swap_remove(trials.iter().position(ties).unwrap_or(0));
-        let may_limit = is_alone && !is_simple_fraction(&best);
+        let may_limit = is_alone && !best.is_fraction(FEW_PORTS);
         Ok((best, may_limit))
     }
 
@@ -102,6 +114,18 @@ impl Streams<'_, '_, '_> {
                 if trial.each() < best.each() {
                     best = trial;
                 }
+            }
+        }
+        // One loop can have several steady rates, by a state of the core that outlasts it.
+        for arrangement in best.arrangement.in_other_rhythms() {
+            if best.is_plain() || best.timing.quality == Quality::Busy {
+                break;
+            }
+            // The fastest of so many bursts would read low.
+            let trial = self.trial_by(Steady, arrangement)?;
+            if TIE * trial.each() < best.each() {
+                is_free = trial.is_fraction(FEW_PORTS) && !self.may_be_limited(&trial)?;
+                best = trial;
             }
         }
         let is_exact = is_free && !layout_may_limit && best.timing.throttle != Throttle::Possible;
@@ -120,7 +144,7 @@ pub fn one_case(
     let mut streams = Streams { timer, generator, case, values, worst: Worst::NONE };
     let (best, kind) = streams.fastest()?;
     // A latency that is off is rarely whole, but a slow mode can give a throughput that looks right.
-    streams.timer.doubt(Unthrottled, &best.stream.program, !is_simple_fraction(&best));
+    streams.timer.doubt(best.method, &best.stream.program, !best.is_plain());
     if case == generator.cases()[0] {
         streams.timer.note_throttle(best.timing, best.stream.subjects);
     }

@@ -14,6 +14,8 @@ pub enum Cuts {
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Rotation {
     Full,
+    /// All the addresses, and no more registers than this.
+    Registers(usize),
     /// Half the addresses.
     Half,
     /// All the addresses, and one register.
@@ -50,12 +52,14 @@ pub struct Arrangement {
     pub(super) cuts: Cuts,
     pub(super) rotation: Rotation,
     pub(super) doubles_cuts: bool,
+    /// NOPs after each copy.
+    pub(super) padding: usize,
     pub layout: Layout,
 }
 
 impl Arrangement {
     const fn rotating(cuts: Cuts) -> Self {
-        Self { cuts, rotation: Rotation::Full, doubles_cuts: false, layout: Layout::Words }
+        Self { cuts, rotation: Rotation::Full, doubles_cuts: false, padding: 0, layout: Layout::Words }
     }
 
     pub const UNCUT: Self = Self::rotating(Cuts::None);
@@ -85,7 +89,14 @@ impl Arrangement {
         Self { layout, ..self }
     }
 
+    /// The same work in other rhythms. Few registers leave more of a small register file for renaming,
+    /// and NOPs change which scheduler each micro-op falls to.
+    pub fn in_other_rhythms(self) -> impl Iterator<Item = Self> {
+        let rhythms = [(2, 0), (8, 0), (9, 1), (12, 1), (10, 2), (8, 2), (11, 0)];
+        rhythms.into_iter().map(move |(most, padding)| Self { rotation: Rotation::Registers(most), padding, ..self })
+    }
+
     pub(super) fn rotates(self) -> bool {
-        matches!(self.rotation, Rotation::Full | Rotation::Half)
+        !matches!(self.rotation, Rotation::Addresses | Rotation::None)
     }
 }

@@ -104,6 +104,11 @@ impl Draft {
         Ok(())
     }
 
+    /// Through the pointer, if the chain has one, so that the core sees one address in one way.
+    pub fn cell(&self, address: u64) -> MemoryOperand {
+        self.pointer.map_or(absolute(address), MemoryOperand::with_base)
+    }
+
     /// A register that holds `value` and that nothing writes.
     pub fn constant(&mut self, class: Class, value: Value) -> Result<Register> {
         let known =
@@ -154,13 +159,16 @@ impl Draft {
                 }
                 (None, _) => bail!("cannot cut {register:?}"),
             },
-            Place::Memory { address, size } => match size {
-                1 => Instruction::with2(Code::Mov_rm8_imm8, absolute(address), bits as u32 & 0xff),
-                2 => Instruction::with2(Code::Mov_rm16_r16, absolute(address), self.constant(Class::R16, input.value)?),
-                4 => Instruction::with2(Code::Mov_rm32_imm32, absolute(address), bits as u32),
-                8 => Instruction::with2(Code::Mov_rm64_imm32, absolute(address), bits as i32),
-                _ => Instruction::with2(self.store_code(), absolute(address), self.constant(Class::Xmm, input.value)?),
-            },
+            Place::Memory { address, size } => {
+                let cell = self.cell(address);
+                match size {
+                    1 => Instruction::with2(Code::Mov_rm8_imm8, cell, bits as u32 & 0xff),
+                    2 => Instruction::with2(Code::Mov_rm16_r16, cell, self.constant(Class::R16, input.value)?),
+                    4 => Instruction::with2(Code::Mov_rm32_imm32, cell, bits as u32),
+                    8 => Instruction::with2(Code::Mov_rm64_imm32, cell, bits as i32),
+                    _ => Instruction::with2(self.store_code(), cell, self.constant(Class::Xmm, input.value)?),
+                }
+            }
             Place::X87Status => bail!("cannot cut the x87 status word"),
         };
         self.push(instruction, Role::Cut)

@@ -12,7 +12,7 @@
 //! `swap` beats `partner` because an instruction never pays a bypass delay to itself.
 
 use anyhow::{Context, Result};
-use iced_x86::{Code, Instruction};
+use iced_x86::{Code, Instruction, OpKind};
 
 use super::draft::{Draft, Role};
 use super::partners::Charge;
@@ -67,6 +67,11 @@ impl Chain {
 
     pub fn has_cuts(&self) -> bool {
         self.roles.contains(&Role::Cut)
+    }
+
+    pub fn cuts_memory(&self) -> bool {
+        let mut steps = self.program.body.instructions().iter().zip(&self.roles);
+        steps.any(|(instruction, role)| *role == Role::Cut && instruction.op0_kind() == OpKind::Memory)
     }
 }
 

@@ -5,7 +5,7 @@
 //! forms are woven evenly, and a throughput is a mix of one.
 
 use anyhow::Result;
-use iced_x86::{Code, Instruction, Register};
+use iced_x86::{Code, Instruction, MemoryOperand, Register};
 
 use super::arrangement::{Arrangement, Cuts, Rotation};
 use super::draft::{Draft, Role};
@@ -143,7 +143,12 @@ impl Mix {
     /// Each subject on each of its destination registers. The forms take turns at the pool.
     fn destinations(&self, draft: &mut Draft, subjects: &[Subject]) -> Vec<Vec<Subject>> {
         let mut all: Vec<Vec<Subject>> = subjects.iter().map(|subject| vec![subject.clone()]).collect();
-        for number in 1..if self.arrangement.rotates() { MOST_DESTINATIONS } else { 1 } {
+        let most = match self.arrangement.rotation {
+            Rotation::Full | Rotation::Half => MOST_DESTINATIONS,
+            Rotation::Registers(most) => most,
+            Rotation::Addresses | Rotation::None => 1,
+        };
+        for number in 1..most {
             for ((subject, part), own) in subjects.iter().zip(&self.parts).zip(&mut all) {
                 let has_room = |file: File| {
                     let each = rotated(subject).filter(|output| output.file() == Some(file)).count();
@@ -169,7 +174,7 @@ impl Mix {
         let most = if subject.output(Operand::Memory).is_some() { MOST_STORED_ADDRESSES } else { MOST_DESTINATIONS };
         let most = most.min(subject.region.room / step);
         let count = match self.arrangement.rotation {
-            Rotation::Full | Rotation::Addresses => most,
+            Rotation::Full | Rotation::Registers(_) | Rotation::Addresses => most,
             Rotation::Half => most / 2,
             Rotation::None => 1,
         };
@@ -198,6 +203,9 @@ impl Mix {
             if copy.form.company == Company::Branch {
                 draft.push(branch::not_taken_after(copy.form), Role::Padding)?;
             }
+            draft
+                .steps
+                .extend(std::iter::repeat_n((Instruction::with(Code::Nopd), Role::Padding), arrangement.padding));
             groups.push(std::mem::take(&mut draft.steps));
         }
         if arrangement.cuts == Cuts::None {
@@ -220,8 +228,11 @@ impl Mix {
 
     fn filler_instruction(&self, draft: &mut Draft) -> Result<Instruction> {
         Ok(match self.filler {
-            // One-byte NOPs are too dense for some micro-op caches, and the decoders are narrower.
             Filler::Nop => Instruction::with1(Code::Nop_rm32, Register::EAX)?,
+            Filler::LongNop => {
+                let address = MemoryOperand::with_base_index_scale_displ_size(Register::RAX, Register::RAX, 1, 0, 1);
+                Instruction::with1(Code::Nop_rm32, address)?
+            }
             Filler::Zeroing => {
                 let register = draft.pool.take(Class::R32)?;
                 Instruction::with2(Code::Xor_r32_rm32, register, register)?

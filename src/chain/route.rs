@@ -5,7 +5,7 @@ use std::collections::VecDeque;
 use anyhow::{Context, Result, bail};
 use iced_x86::{Code, Instruction, MemoryOperand, Register, RflagsBits};
 
-use super::draft::{Draft, Role, absolute};
+use super::draft::{Draft, Role};
 use super::partners::{Carrier, Charge, HOLDS, PARTNERS, Partner, Pattern, When};
 use super::reference::Reference;
 use super::subject::{Place, Terminal};
@@ -94,10 +94,9 @@ impl Draft {
             Place::Register(register) => class.view(register),
             _ => Register::None,
         };
-        let pointer = self.pointer;
-        let memory = |place| match (pointer, place) {
-            (None, Place::Memory { address, .. }) => absolute(address),
-            _ => MemoryOperand::with_base(pointer.unwrap_or_default()),
+        let memory = |draft: &Self, place| match place {
+            Place::Memory { address, .. } => draft.cell(address),
+            _ => MemoryOperand::default(),
         };
         let instruction = match partner.pattern {
             Pattern::Move(to, from) => Instruction::with2(code, at(to, target), at(from, source)),
@@ -117,8 +116,8 @@ impl Draft {
                 let zero = self.constant(class, Value::ZERO)?;
                 Instruction::with4(code, at(Class::K, target), at(class, source), zero, NOT_LESS)
             }
-            Pattern::Load(class) => Instruction::with2(code, at(class, target), memory(source)),
-            Pattern::Store(class) => Instruction::with2(code, memory(target), at(class, source)),
+            Pattern::Load(class) => Instruction::with2(code, at(class, target), memory(self, source)),
+            Pattern::Store(class) => Instruction::with2(code, memory(self, target), at(class, source)),
             Pattern::OnStack => Instruction::with2(code, Register::ST0, Class::St.register(x87::DEPTH - 1)),
             Pattern::Bare if code == Code::Fnstsw_AX => Instruction::with1(code, Register::AX),
             Pattern::Bare => Ok(Instruction::with(code)),

@@ -16,7 +16,7 @@ use crate::render::{self, Canvas, Format};
 use crate::sys::interrupt;
 use crate::text::{counted, joined};
 
-const PATIENCE: Duration = Duration::from_secs(30);
+const PATIENCE_FOR_A_MODE: Duration = Duration::from_secs(30);
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -80,7 +80,7 @@ impl Args {
         let jobs: Vec<Job> =
             forms.iter().flat_map(|&form| self.mode.each().iter().map(move |&mode| Job::Form(form, mode))).collect();
         self.output.check_format()?;
-        let bench = run::open_bench(self.measuring.options(PATIENCE))?;
+        let bench = run::open_bench(self.measuring.options(PATIENCE_FOR_A_MODE * self.mode.each().len() as u32))?;
         let Some(path) = self.output.path().filter(|path| !output::is_stream(path)) else {
             ensure!(!self.resume, "--resume needs -o to name a regular file");
             return run::finish(&self.output, &self.measuring.watched(|watch| bench.measure(&jobs, watch))?);

@@ -1,12 +1,13 @@
 //! The code round the loop: into the test, out of it, and the two readings of the clock.
 
+use anyhow::Result;
 use dynasmrt::{DynasmApi, DynasmLabelApi, dynasm};
-use iced_x86::{CpuidFeature, Register};
+use iced_x86::{Code, CpuidFeature, Instruction, Register};
 use serde::{Deserialize, Serialize};
 
 use super::{Assembler, Bay, Frame, Stamps};
 use crate::sys::counter::Reading;
-use crate::x86::{Start, layout};
+use crate::x86::{Class, Start, encode, layout};
 
 /// The addresses of one bay's variables.
 #[derive(Clone, Copy, Debug)]
@@ -121,7 +122,7 @@ impl FloatFlags {
     }
 }
 
-pub fn enter(assembler: &mut Assembler, variables: Variables, frame: Frame) {
+pub fn enter(assembler: &mut Assembler, variables: Variables, frame: Frame) -> Result<()> {
     dynasm!(assembler; .arch x64
         ; push rbx; push rbp; push r12; push r13; push r14; push r15
         ; mov [variables.stack_pointer()], rsp
@@ -131,6 +132,11 @@ pub fn enter(assembler: &mut Assembler, variables: Variables, frame: Frame) {
     if frame.features.has(CpuidFeature::AVX) {
         dynasm!(assembler; .arch x64; vzeroall);
     }
+    // A mask that was zeroed like this holds no physical register, and some cores have few to rename with.
+    for mask in (0..8).filter(|_| frame.features.has(CpuidFeature::AVX512F)).map(|number| Class::K.register(number)) {
+        assembler.extend(encode([&Instruction::with3(Code::VEX_Kxorw_kr_kr_kr, mask, mask, mask)?])?);
+    }
+    Ok(())
 }
 
 /// Reads the perf event from inside the frame, so that it counts the loop and not its set-up.

@@ -213,7 +213,7 @@ pub fn compile(program: &Program, frame: Frame) -> Result<Image> {
 
     dynasm!(assembler; .arch x64; .align 16);
     let entry = address + assembler.offset().0 as u64;
-    frame::enter(&mut assembler, variables, frame);
+    frame::enter(&mut assembler, variables, frame)?;
     state::load(&mut assembler, &program.start, frame.features, variables, &mut data)?;
     let setup_address = address + assembler.offset().0 as u64;
     place(&mut assembler, address, &program.setup)?;

@@ -43,7 +43,7 @@ use Domain::{Integer, Lanes, Load, Store, Vector};
 /// serves, so the plainest come first: a latency of one, no input that it overwrites, no flags.
 #[rustfmt::skip]
 const TABLE: &[(Domain, &str, &[Code])] = &[
-    (Integer, "integer arithmetic", &[Code::Add_r64_rm64]),
+    (Integer, "integer arithmetic", &[Code::Cmp_r64_rm64]),
     (Integer, "integer shifts", &[Code::VEX_Rorx_r64_rm64_imm8, Code::Shl_rm64_imm8]),
     (Integer, "conditional moves", &[Code::Cmove_r64_rm64]),
     (Integer, "integer multiplies", &[Code::Imul_r64_rm64_imm8]),

@@ -1,5 +1,7 @@
 //! Finds a core's width, its blockers, and the ports that their sets share.
 
+use iced_x86::{InstructionInfoFactory, OpAccess};
+
 use super::candidates::{Candidate, Domain, WIDEST_WORK, candidates, plain_form};
 use super::lab::{Filler, Lab, Trial};
 use super::map::{Blocker, PortMap};
@@ -10,18 +12,27 @@ use crate::x86::Features;
 
 /// NOPs that go this much faster than another filler share their slots.
 const FUSED_NOPS: f64 = 1.4;
+/// A rate can read this much too high.
+const CLEARLY_FASTER: f64 = 1.04;
 /// How far a blocker's throughput may be from one over its number of ports.
 const WHOLE_PORTS: f64 = 0.08;
+/// Copies that each wait for an earlier one, even a dozen back, do not keep more ports than this full.
+const MOST_PORTS_FOR_CHAINS: usize = 4;
 /// One 512-bit instruction among this many others keeps the core in its 512-bit mode.
 const SPRINKLING: usize = 12;
 
 fn width<L: Lab>(lab: &mut L) -> Result<Option<(usize, Filler)>, L::Halt> {
     let mut rate =
         |filler| Ok(lab.time(&Trial::default().filled(filler, Trial::LONG))?.map(|cycles| Trial::LONG as f64 / cycles));
-    let (Some(nops), Some(zeroings)) = (rate(Filler::Nop)?, rate(Filler::Zeroing)?) else { return Ok(None) };
+    let (Some(short), Some(long), Some(zeroings)) =
+        (rate(Filler::Nop)?, rate(Filler::LongNop)?, rate(Filler::Zeroing)?)
+    else {
+        return Ok(None);
+    };
+    let (nops, nop) = if long > CLEARLY_FASTER * short { (long, Filler::LongNop) } else { (short, Filler::Nop) };
     // Some cores run the zeroing on a port, and are no narrower for that.
     let are_fused = nops > FUSED_NOPS * zeroings && zeroings > 4.5;
-    let (rate, filler) = if are_fused { (zeroings, Filler::Zeroing) } else { (nops, Filler::Nop) };
+    let (rate, filler) = if are_fused { (zeroings, Filler::Zeroing) } else { (nops, nop) };
     // The loop's own branch can only lower the rate.
     Ok(Some(((rate + 0.2).round() as usize, filler)))
 }
@@ -30,10 +41,12 @@ fn width<L: Lab>(lab: &mut L) -> Result<Option<(usize, Filler)>, L::Halt> {
 fn size<L: Lab>(lab: &mut L, map: &PortMap, candidate: Candidate) -> Result<Option<usize>, L::Halt> {
     let Some(cycles) = lab.time(&Trial::of([(candidate.form, Trial::SHORT)]))? else { return Ok(None) };
     let rate = Trial::SHORT as f64 / cycles;
-    let size = rate.round() as usize;
+    let size = (rate / CLEARLY_FASTER).ceil() as usize;
     // One that runs at the full width may need no port at all, unless it is the plainest arithmetic.
     let is_seen = size < map.width || size == map.width && candidate.domain == Domain::Integer;
-    if size == 0 || !is_seen || (rate / size as f64 - 1.0).abs() > WHOLE_PORTS {
+    let op0 = InstructionInfoFactory::new().info(&candidate.form.example()).op0_access();
+    let may_be_held_back = size > MOST_PORTS_FOR_CHAINS && !matches!(op0, OpAccess::Read | OpAccess::Write);
+    if size == 0 || !is_seen || may_be_held_back || (rate / size as f64 - 1.0).abs() > WHOLE_PORTS {
         return Ok(None);
     }
     Ok(slots(lab, map, candidate.form, 1.0 / rate)?.filter(|slots| slots.round() == 1.0).map(|_| size))

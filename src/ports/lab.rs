@@ -5,8 +5,11 @@ use crate::catalog::Form;
 /// An instruction that takes a rename slot and no port.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
 pub enum Filler {
+    /// Three bytes. One-byte NOPs are too dense for some micro-op caches, and the decoders are narrower.
     #[default]
     Nop,
+    /// Five bytes, for a micro-op cache that gives its full width only from lines with few instructions.
+    LongNop,
     /// For a core that renames several NOPs in one slot.
     Zeroing,
 }

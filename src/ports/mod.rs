@@ -12,6 +12,7 @@ mod map;
 mod place;
 mod resolve;
 mod set;
+mod verdict;
 
 #[cfg(test)]
 mod tests;
@@ -21,3 +22,4 @@ pub use lab::{Filler, Lab, Trial};
 pub use map::PortMap;
 pub use resolve::{Helpers, Question, Resolved, resolve};
 pub use set::{Load, PortSet, bottleneck};
+pub use verdict::{Conclusion, Finding, conclude};

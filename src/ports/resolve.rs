@@ -16,6 +16,8 @@ const SLOWEST: f64 = 24.0;
 const HEADROOM: f64 = 1.6;
 const HEADROOM_FOR_SLOTS: f64 = 1.2;
 const FEWEST_CYCLES_A_COPY: f64 = 3.0;
+/// Copies that are closer than this can still push each other out of their slots.
+const FEWEST_ALIGNED_CYCLES: usize = 3;
 /// With fewer micro-ops than this confined to a set, none is confined to a part of it.
 const NONE_CONFINED: f64 = 0.35;
 /// A usage that is barely better than another, or slots this far from whole, are worth timing again.
@@ -73,7 +75,8 @@ pub(super) fn slots<L: Lab>(lab: &mut L, map: &PortMap, form: Form, pace: f64) -
         // Some forms fit only some slots of a cycle, and waste the others. That cannot happen where each
         // copy falls on the same slot, so the second pattern is one that would, with one slot fewer.
         let fewer = seen.first().map_or(0, |first| (first.round() as usize).max(2) - 1);
-        let fillers = [fewest + 2, (fewest + fewer).next_multiple_of(map.width) - fewer, fewest][pattern];
+        let aligned = (fewest + fewer).max(FEWEST_ALIGNED_CYCLES * map.width).next_multiple_of(map.width) - fewer;
+        let fillers = [fewest + 2, aligned, fewest][pattern];
         let copies = copies(fillers);
         let Some(mixed) = lab.time(&Trial::of([(form, copies)]).filled(map.filler, copies * fillers))? else {
             return Ok(None);

@@ -1,7 +1,8 @@
 //! Sets of ports, and the time that a perfect scheduler needs for work on them.
 
 use std::collections::BTreeSet;
-use std::ops::{BitAnd, BitOr, Sub};
+
+use crate::x86::bit_set_operators;
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub struct PortSet(pub u64);
@@ -34,32 +35,7 @@ impl PortSet {
     }
 }
 
-impl BitOr for PortSet {
-    type Output = Self;
-    fn bitor(self, other: Self) -> Self {
-        Self(self.0 | other.0)
-    }
-}
-
-impl BitAnd for PortSet {
-    type Output = Self;
-    fn bitand(self, other: Self) -> Self {
-        Self(self.0 & other.0)
-    }
-}
-
-impl Sub for PortSet {
-    type Output = Self;
-    fn sub(self, other: Self) -> Self {
-        Self(self.0 & !other.0)
-    }
-}
-
-impl FromIterator<PortSet> for PortSet {
-    fn from_iter<I: IntoIterator<Item = PortSet>>(sets: I) -> Self {
-        sets.into_iter().fold(Self::EMPTY, BitOr::bitor)
-    }
-}
+bit_set_operators!(PortSet);
 
 /// So many micro-ops that can each go to any port of a set.
 pub type Load = (PortSet, f64);

@@ -28,6 +28,8 @@ open_words! {
         Microcode,
         /// The usage does not explain the form's own throughput.
         Unexplained,
+        /// No two surveys of the ports agreed.
+        UnsurePorts,
         /// The file does not say.
         Untyped,
     }

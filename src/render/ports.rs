@@ -5,10 +5,10 @@ use std::collections::BTreeMap;
 use anyhow::Result;
 
 use super::Canvas;
-use super::grid::Column::{Number, Text, Word};
+use super::grid::Column::{Number, Word};
 use super::grid::figure;
 use super::labels::labels;
-use super::phrases::{notes, refusal};
+use super::phrases::{notes, refusal, some_of};
 use crate::record::{PortName, Ports, Record, Term};
 use crate::text::joined;
 
@@ -35,7 +35,7 @@ pub fn ports_table(canvas: &mut Canvas, records: &[&Record]) -> Result<()> {
     columns.dedup();
 
     let titles = ["form", "slots", "cycles", "µops"].map(String::from);
-    let (mut rows, mut remarks) = (Vec::new(), Vec::new());
+    let (mut rows, mut remarks) = (Vec::new(), Vec::<(String, Vec<String>)>::new());
     let mut push =
         |[form, slots, cycles, count]: [String; 4], ports: String| rows.push([form, slots, cycles, count, ports]);
     push(titles, joined(&columns, " "));
@@ -55,16 +55,27 @@ pub fn ports_table(canvas: &mut Canvas, records: &[&Record]) -> Result<()> {
             .into_iter()
             .filter(|text| !text.is_empty())
             .chain(record.warnings.iter().map(ToString::to_string));
-        remarks.extend(texts.map(|text| [label.clone(), text]));
+        for text in texts {
+            match remarks.iter_mut().find(|(said, _)| *said == text) {
+                Some((_, subjects)) => subjects.push(label.clone()),
+                None => remarks.push((text, vec![label.clone()])),
+            }
+        }
     }
-    canvas.table([Text(""), Number(""), Number(""), Number(""), Word("")], &rows)?;
+    canvas.table([Word(""), Number(""), Number(""), Number(""), Word("")], &rows)?;
     let mut key: Vec<[String; 2]> =
         columns.iter().filter_map(|port| Some([port.to_string(), (*legend.get(port)?).clone()])).collect();
     let width = found().find_map(|ports| ports.width);
     key.extend(width.map(|width| ["●".into(), format!("a port that the µop can go to; forms compete where theirs meet, and for the {width} slots of each cycle")]));
-    for block in [remarks, key].iter().filter(|block| !block.is_empty()) {
+    if !remarks.is_empty() {
         canvas.gap()?;
-        canvas.facts(block)?;
+    }
+    for (text, subjects) in &remarks {
+        canvas.paragraph(&format!("{}: {text}", some_of(subjects.iter().map(String::as_str), "; ")))?;
+    }
+    if !key.is_empty() {
+        canvas.gap()?;
+        canvas.facts(&key)?;
     }
     Ok(())
 }

@@ -1,9 +1,10 @@
 //! The places through which one instruction can depend on another. Aliasing is set arithmetic.
 
-use std::ops::{BitAnd, BitOr, BitOrAssign, Sub};
+use std::ops::BitOrAssign;
 
 use iced_x86::{Register, RflagsBits};
 
+use super::bit_set_operators;
 use super::register::{Class, File, register_name};
 
 /// One whole register, one status flag, the x87 status word, or one cell of memory.
@@ -99,35 +100,10 @@ impl From<Location> for Locations {
     }
 }
 
-impl FromIterator<Locations> for Locations {
-    fn from_iter<I: IntoIterator<Item = Locations>>(sets: I) -> Self {
-        sets.into_iter().fold(Self::NONE, BitOr::bitor)
-    }
-}
-
-impl BitOr for Locations {
-    type Output = Self;
-    fn bitor(self, other: Self) -> Self {
-        Self(self.0 | other.0)
-    }
-}
+bit_set_operators!(Locations);
 
 impl BitOrAssign for Locations {
     fn bitor_assign(&mut self, other: Self) {
         self.0 |= other.0;
-    }
-}
-
-impl BitAnd for Locations {
-    type Output = Self;
-    fn bitand(self, other: Self) -> Self {
-        Self(self.0 & other.0)
-    }
-}
-
-impl Sub for Locations {
-    type Output = Self;
-    fn sub(self, other: Self) -> Self {
-        Self(self.0 & !other.0)
     }
 }

@@ -1,5 +1,6 @@
 //! Registers, features, what an instruction reads and writes, and a program with its starting state.
 
+mod bits;
 mod code;
 mod dataflow;
 mod effects;
@@ -13,6 +14,7 @@ mod register;
 mod stint;
 mod value;
 
+pub(crate) use bits::bit_set_operators;
 pub use code::{decode, encode, fields, print, widest_operand};
 pub use dataflow::{carried, growth};
 pub use effects::{Effects, Tracer, reads, trace, writes, writes_memory};

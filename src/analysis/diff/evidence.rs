@@ -3,7 +3,7 @@
 use super::change::Difference;
 use crate::analysis::tolerance::Tolerance;
 use crate::catalog::Form;
-use crate::record::{Case, Experiment, Figure, Kind, Mode, Outcome, Quality, Record};
+use crate::record::{Case, Experiment, Figure, Kind, Mode, Outcome, Quality, Record, is_incidental};
 use crate::x86::Operand;
 
 /// A little more than two quiet runs on one machine differ by.
@@ -14,8 +14,7 @@ const MEMORY_NOISE: Tolerance = Tolerance { cycles: 2.0, share: 0.1 };
 
 /// A core can spend a whole measurement in a slower mode, with tight samples. The figure is then a
 /// blend of two, and not a round one, and between runs it sways by up to this much.
-const THROUGHPUT_SWAY: Tolerance = Tolerance { cycles: 0.25, share: 0.1 };
-const LATENCY_SWAY: Tolerance = Tolerance { cycles: 0.9, share: 0.1 };
+const SWAY: Tolerance = Tolerance { cycles: 0.9, share: 0.1 };
 const MEMORY_FORM_SWAY: Tolerance = Tolerance { cycles: 0.9, share: 0.2 };
 
 /// Micro-ops that share two, three, four or six ports take so many twelfths of a cycle.
@@ -51,6 +50,10 @@ pub fn if_proven(is_proof: bool, change: Difference) -> Difference {
 }
 
 impl Match<'_> {
+    fn form(self) -> Option<Form> {
+        Form::with_id(&self.new.id)
+    }
+
     fn are_apart(self, a: Figure, b: Figure) -> bool {
         let noise = match (self.new.mode(), b.path) {
             (_, Some((Operand::Memory, _))) => MEMORY_NOISE,
@@ -58,19 +61,27 @@ impl Match<'_> {
             _ => THROUGHPUT_NOISE,
         };
         let [low, high] = ordered(a, b);
-        let are_other_wholes = are_multiples([low, high], 1.0) && low.round() < high.round();
+        // Microcode that goes through memory can gain or lose a whole cycle by itself.
+        let may_drift = self.new.mode() != Mode::Latency && self.form().is_some_and(|form| form.memory);
+        let are_other_wholes = !may_drift && are_multiples([low, high], 1.0) && low.round() < high.round();
         self.tolerance.map_or(are_other_wholes || noise.separates(low, high), |given| given.separates(low, high))
     }
 
     fn may_be_sway(self, a: Figure, b: Figure) -> bool {
-        let (step, sway) = match (self.new.mode(), Form::with_id(&self.new.id)) {
+        let (step, sway) = match (self.new.mode(), self.form()) {
             (Mode::Snippet, _) => return false,
             (_, Some(form)) if form.memory => (1.0, MEMORY_FORM_SWAY),
-            (Mode::Latency, _) => (1.0, LATENCY_SWAY),
-            _ => (PORT_STEP, THROUGHPUT_SWAY),
+            (Mode::Latency, _) => (1.0, SWAY),
+            _ => (PORT_STEP, SWAY),
         };
         let [low, high] = ordered(a, b);
         self.tolerance.is_none() && !are_multiples([low, high], step) && !sway.separates(low, high)
+    }
+
+    /// A path from the address of a store times a predictor.
+    fn is_incidental(self, figure: Figure) -> bool {
+        let all = self.new.paths().iter().map(|path| (path.from, path.to));
+        figure.path.is_some_and(|(from, _)| is_incidental(from, all))
     }
 
     fn repeats(self) -> bool {
@@ -88,20 +99,17 @@ impl Match<'_> {
             if new.cycles > old.cycles { (Difference::Slower, new) } else { (Difference::Faster, old) };
         // The higher figure proves a change only if the truth cannot be lower than it.
         let is_proof = self.repeats() && old.is_quiet() && new.is_quiet() && high.kind != Kind::AtMost;
-        self.are_apart(old, new).then(|| if_proven(is_proof && !self.may_be_sway(old, new), change))
+        let may_be_chance = || self.may_be_sway(old, new) || self.is_incidental(new);
+        self.are_apart(old, new).then(|| if_proven(is_proof && !may_be_chance(), change))
     }
 
-    /// Whether it is more than noise that `other` lacks this figure. Most paths are always measured,
+    /// Whether it is more than noise that one record lacks this figure. Most paths are always measured,
     /// but two are there only if the core showed them.
-    pub fn proves_absence(self, figure: Figure, other: &Record) -> bool {
+    pub fn proves_absence(self, figure: Figure) -> bool {
         match figure.case {
             Some(Case::Experiment(Experiment::FalseDependency)) => self.is_sure() && figure.kind == Kind::Exact,
-            // Spacing gains nothing where the loop without it is as fast.
-            Some(Case::Experiment(Experiment::Spaced)) => {
-                let is_plain = |plain: &Figure| plain.path == figure.path && plain.case.is_none();
-                let plain = other.figures().into_iter().find(is_plain);
-                self.is_sure() && plain.is_some_and(|plain| self.judge(plain, figure) == Some(Difference::Faster))
-            }
+            // Whether the scheduler stays empty enough is a matter of chance.
+            Some(Case::Experiment(Experiment::Spaced)) => false,
             _ => true,
         }
     }

@@ -75,13 +75,13 @@ impl<'a> Diff<'a> {
                 let change = both.judge(earlier, figure);
                 self.changes.extend(change.map(|change| about(change).in_figure(Some(earlier), Some(figure))));
             } else {
-                let change = about(if_proven(both.proves_absence(figure, old), Difference::Added));
+                let change = about(if_proven(both.proves_absence(figure), Difference::Added));
                 let was_expected = is_measured_by(old.conditions.release, new, Some(figure));
                 self.note_absence(was_expected, change.in_figure(None, Some(figure)));
             }
         }
         for &figure in before.iter().filter(|figure| counterpart(figure, &after).is_none()) {
-            let change = about(if_proven(both.proves_absence(figure, new), Difference::Removed));
+            let change = about(if_proven(both.proves_absence(figure), Difference::Removed));
             let was_expected = is_measured_by(new.conditions.release, old, Some(figure));
             self.note_absence(was_expected, change.in_figure(Some(figure), None));
         }

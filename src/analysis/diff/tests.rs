@@ -62,7 +62,10 @@ fn round_figures_prove_a_small_change_and_blends_only_a_large_one() {
     assert_eq!(latencies(1.3, 2.3), [Slower]);
     let throughputs = |id, old, new| compared(&[throughput(id, id, old)], &[throughput(id, id, new)], None);
     assert_eq!(throughputs("Neg_rm8.reg", 0.334, 0.5), [Slower]);
-    assert_eq!(throughputs("Neg_rm8.reg", 0.5, 0.69), [Uncertain]);
+    assert_eq!(throughputs("Neg_rm8.reg", 1.33, 1.69), [Uncertain]);
+    assert_eq!(throughputs("Neg_rm8.reg", 0.69, 1.69), [Slower]);
+    assert_eq!(throughputs("Neg_rm8.reg", 23.0, 24.0), [Slower]);
+    assert_eq!(throughputs("Neg_rm8.mem", 23.0, 24.0), []);
     assert_eq!(throughputs("Neg_rm8.mem", 0.5, 0.93), [Uncertain]);
     assert_eq!(throughputs("Neg_rm8.mem", 0.5, 1.5), [Slower]);
 }
@@ -90,8 +93,16 @@ fn a_path_that_the_core_has_to_show_comes_or_goes_only_on_evidence() {
     let (waits, spaced) = (Case::Experiment(Experiment::FalseDependency), Case::Experiment(Experiment::Spaced));
     assert_eq!(compared(&imul(&[exact(3.0)]), &imul(&[exact(3.0), in_case(waits, 3.0)]), None), [Added]);
     assert_eq!(compared(&imul(&[exact(3.0), in_case(waits, 3.0)]), &imul(&[busy]), None), [Uncertain]);
-    assert_eq!(compared(&imul(&[exact(3.0)]), &imul(&[exact(3.0), in_case(spaced, 2.0)]), None), [Added]);
-    assert_eq!(compared(&imul(&[exact(3.1)]), &imul(&[exact(3.4), in_case(spaced, 3.0)]), None), [Uncertain]);
+    assert_eq!(compared(&imul(&[exact(3.0)]), &imul(&[exact(3.0), in_case(spaced, 2.0)]), None), [Uncertain]);
+}
+
+#[test]
+fn a_path_from_the_address_of_a_store_proves_no_change() {
+    let update = |from, cycles| {
+        [form("Or_rm64_imm8.mem", &[path("mem", "mem", 9.0, Kind::Exact), path(from, "flags", cycles, Kind::Exact)])]
+    };
+    assert_eq!(compared(&update("base", 1.0), &update("base", 5.0), None), [Uncertain]);
+    assert_eq!(compared(&update("op1", 1.0), &update("op1", 5.0), None), [Slower]);
 }
 
 #[test]

@@ -30,6 +30,8 @@ pub struct Behaviour {
     /// The cycles for which it holds a divider, and the decoder.
     pub divider: f64,
     pub decoding: f64,
+    /// The cycles that it takes where another of its kind follows at once.
+    pub back_to_back: f64,
     /// It waits for a destination that it only writes.
     pub has_false_dependency: bool,
 }
@@ -43,6 +45,8 @@ impl Behaviour {
 #[derive(Clone)]
 pub struct Chip {
     pub width: f64,
+    /// The same for instructions of under five bytes.
+    pub width_for_short_code: f64,
     pub window: usize,
     pub load_ports: u32,
     pub store_ports: u32,
@@ -70,7 +74,16 @@ impl Chip {
             _ => Behaviour::one(1.0, ports(&[0, 1, 2, 3])),
         };
         let (load_ports, store_ports, behaviour) = (ports(&[6, 7, 8]), ports(&[9, 10]), Arc::new(behaviour));
-        Self { width: 6.0, window: 256, load_ports, store_ports, closed_by_zmm: 0, minds_addresses: true, behaviour }
+        Self {
+            width: 6.0,
+            width_for_short_code: f64::INFINITY,
+            window: 256,
+            load_ports,
+            store_ports,
+            closed_by_zmm: 0,
+            minds_addresses: true,
+            behaviour,
+        }
     }
 
     /// The same chip, but for one mnemonic.
@@ -112,6 +125,7 @@ pub struct Analysed {
     stores: f64,
     slots: f64,
     decoding: f64,
+    fetching: f64,
     /// The longest run of NOPs, and the time if nothing overlaps across it.
     gap: usize,
     in_series: f64,
@@ -175,13 +189,17 @@ impl Analysed {
         }
         let total = |part: fn(&Behaviour) -> f64| behaviours.iter().map(part).sum::<f64>();
         let gaps = body.split(|instruction| instruction.mnemonic() != Mnemonic::Nop).map(<[_]>::len);
+        let pairs = body.windows(2).zip(&behaviours).filter(|(pair, _)| pair[0].code() == pair[1].code());
+        let clashes: f64 = pairs.map(|(_, behaviour)| behaviour.back_to_back).sum();
+        let short = body.iter().filter(|instruction| instruction.len() < 5).count() as f64;
         Self {
             chain: chain(None),
             chain_on_small_core: chain(Some(5.0)),
-            ports: pressure(&micro_ops).max(total(|behaviour| behaviour.divider)),
+            ports: pressure(&micro_ops).max(total(|behaviour| behaviour.divider)).max(clashes),
             stores,
             slots: total(|behaviour| 1.0 + behaviour.more_slots),
             decoding: total(|behaviour| behaviour.decoding),
+            fetching: short / chip.width_for_short_code,
             gap: gaps.max().unwrap_or(0),
             in_series: total(|behaviour| behaviour.latency),
             instructions: body.len() as f64,
@@ -206,7 +224,7 @@ impl Analysed {
             true => self.chain_on_small_core,
             false => self.chain,
         };
-        let pass = chain.max(self.ports).max(stores).max(self.slots / width);
+        let pass = chain.max(self.ports).max(stores).max(self.slots / width).max(self.fetching);
         let is_dense = self.has_loads && pass <= self.instructions;
         let slowed = |by: f64, beyond: f64| {
             let spared = if self.pace == Pace::Bursts { beyond / self.instructions } else { 0.0 };
