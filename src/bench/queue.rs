@@ -6,7 +6,7 @@
 //! then tried again. Waiting and trying again are both paid for from the run's patience. Only a job
 //! that has nothing to show, after a timeout, a killed worker or a withdrawal, needs none.
 
-use std::collections::VecDeque;
+use std::collections::{HashSet, VecDeque};
 use std::sync::{Mutex, MutexGuard};
 use std::thread;
 use std::time::{Duration, Instant};
@@ -86,6 +86,8 @@ struct Lane<'a> {
     sink: &'a dyn Sink,
     state: &'a Mutex<Shared>,
     meter: Meter<'a>,
+    /// The jobs that its present worker has timed.
+    timed: HashSet<usize>,
     was_busy: bool,
 }
 
@@ -136,6 +138,12 @@ impl<'a> Lane<'a> {
     /// Gives the task back if another attempt might improve its record.
     fn try_once(&mut self, mut task: Task) -> Result<Option<Task>> {
         let (started, is_owed) = (Instant::now(), task.is_owed());
+        // Some slow modes go by physical addresses, so a worker would only confirm its own.
+        if self.timed.contains(&task.index) {
+            self.meter.renew();
+            self.timed.clear();
+        }
+        self.timed.insert(task.index);
         let Attempt { record, worst, was_busy, retracts } =
             attempt(self.bench, &mut self.meter, &self.jobs[task.index], &mut task.memo)?;
         if !is_owed {
@@ -243,6 +251,7 @@ pub fn run(bench: &Bench, jobs: &[Job], watch: Watch, sink: &dyn Sink) -> Result
             sink,
             state,
             meter: Meter::new(&bench.calibration, cpu, watch.hooks),
+            timed: HashSet::new(),
             was_busy: false,
         };
         let outcome = lane.work();

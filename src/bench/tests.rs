@@ -171,3 +171,9 @@ fn a_slow_mode_is_outvoted_and_timings_that_never_agree_are_unstable() {
     assert_eq!(imul(|subject| if subject == 2 { 3.0 } else { 1.0 }), (1.0, Quality::Quiet));
     assert_eq!(imul(|subject| 1.0 + subject as f64).1, Quality::Unstable);
 }
+
+#[test]
+fn a_slow_mode_that_lasts_as_long_as_its_worker_is_outvoted_too() {
+    let first_is_slow = plain_in(|at| Weather { slow_mode: if at.born == 0 { 3.0 } else { 1.0 }, ..CALM });
+    assert_eq!(summary(&record(first_is_slow, Mode::Throughput, "Imul_r64_rm64.reg")), ["1"]);
+}

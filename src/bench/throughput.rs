@@ -118,12 +118,14 @@ impl Streams<'_, '_, '_> {
         }
         // One loop can have several steady rates, by a state of the core that outlasts it.
         for arrangement in best.arrangement.in_other_rhythms() {
-            if best.is_plain() || best.timing.quality == Quality::Busy {
+            let is_unstable = best.timing.quality == Quality::Unstable;
+            if best.is_plain() && !is_unstable || best.timing.quality == Quality::Busy {
                 break;
             }
             // The fastest of so many bursts would read low.
             let trial = self.trial_by(Steady, arrangement)?;
-            if TIE * trial.each() < best.each() {
+            let is_steadier = is_unstable && trial.timing.quality == Quality::Quiet && trial.each() < TIE * best.each();
+            if TIE * trial.each() < best.each() || is_steadier {
                 is_free = trial.is_fraction(FEW_PORTS) && !self.may_be_limited(&trial)?;
                 best = trial;
             }
@@ -138,11 +140,17 @@ pub fn one_case(
     generator: Generator,
     case: Option<Case>,
 ) -> Result<(Cycles, Kind, Quality, Loop), Failure> {
+    let before = timer.worst.quality;
     let values = timer.steady_values(Unthrottled, &generator, |generator, values| {
         Ok(generator.stream(case, values, Arrangement::IN_ORDER[0].laid_out(generator.layouts(case)[0]))?.program)
     })?;
     let mut streams = Streams { timer, generator, case, values, worst: Worst::NONE };
     let (best, kind) = streams.fastest()?;
+    // A loop that was no faster at its best cannot change the figure, however unsteady it is.
+    if streams.timer.worst.quality != Quality::Busy {
+        streams.worst.quality = best.timing.quality;
+        streams.timer.worst.quality = before.max(best.timing.quality);
+    }
     // A latency that is off is rarely whole, but a slow mode can give a throughput that looks right.
     streams.timer.doubt(best.method, &best.stream.program, !best.is_plain());
     if case == generator.cases()[0] {

@@ -16,6 +16,8 @@ pub enum Rotation {
     Full,
     /// All the addresses, and no more registers than this.
     Registers(usize),
+    /// All the registers, and no more addresses than this.
+    Cells(usize),
     /// Half the addresses.
     Half,
     /// All the addresses, and one register.
@@ -89,11 +91,16 @@ impl Arrangement {
         Self { layout, ..self }
     }
 
-    /// The same work in other rhythms. Few registers leave more of a small register file for renaming,
-    /// and NOPs change which scheduler each micro-op falls to.
+    /// The same work in other rhythms. Fewer addresses change how stores pair up as they commit, few registers
+    /// leave more of a small register file for renaming, and NOPs change which scheduler each micro-op falls to.
     pub fn in_other_rhythms(self) -> impl Iterator<Item = Self> {
         let rhythms = [(2, 0), (8, 0), (9, 1), (12, 1), (10, 2), (8, 2), (11, 0)];
-        rhythms.into_iter().map(move |(most, padding)| Self { rotation: Rotation::Registers(most), padding, ..self })
+        let rhythms = rhythms.into_iter().map(|(most, padding)| (Rotation::Registers(most), padding));
+        [(Rotation::Cells(24), 0)].into_iter().chain(rhythms).map(move |(rotation, padding)| Self {
+            rotation,
+            padding,
+            ..self
+        })
     }
 
     pub(super) fn rotates(self) -> bool {

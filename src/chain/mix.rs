@@ -144,7 +144,7 @@ impl Mix {
     fn destinations(&self, draft: &mut Draft, subjects: &[Subject]) -> Vec<Vec<Subject>> {
         let mut all: Vec<Vec<Subject>> = subjects.iter().map(|subject| vec![subject.clone()]).collect();
         let most = match self.arrangement.rotation {
-            Rotation::Full | Rotation::Half => MOST_DESTINATIONS,
+            Rotation::Full | Rotation::Half | Rotation::Cells(_) => MOST_DESTINATIONS,
             Rotation::Registers(most) => most,
             Rotation::Addresses | Rotation::None => 1,
         };
@@ -175,6 +175,7 @@ impl Mix {
         let most = most.min(subject.region.room / step);
         let count = match self.arrangement.rotation {
             Rotation::Full | Rotation::Registers(_) | Rotation::Addresses => most,
+            Rotation::Cells(cells) => most.min(cells),
             Rotation::Half => most / 2,
             Rotation::None => 1,
         };

@@ -58,6 +58,11 @@ impl<'a> Meter<'a> {
         self.core.iter_mut().try_for_each(|core| core.move_to(cpu))
     }
 
+    /// The next loop gets a new worker, and so other physical pages.
+    pub fn renew(&mut self) {
+        self.core = None;
+    }
+
     pub(super) fn age(&self) -> Duration {
         self.core.as_ref().map_or(Duration::ZERO, |core| core.age())
     }

@@ -24,6 +24,8 @@ use crate::text::Source;
 struct Entry {
     bytes: Range<u64>,
     standing: Standing,
+    /// Whether it is from an earlier run. This run's own records yield to whatever it finds later.
+    is_inherited: bool,
 }
 
 pub struct Journal {
@@ -108,7 +110,7 @@ impl Journal {
             for ((key, standing), text) in surveyed.into_iter().flatten() {
                 if journal.admits(&key, standing) {
                     out.write_all(text.as_bytes())?;
-                    journal.enter(key, standing, &text);
+                    journal.enter(key, standing, &text, true);
                 }
             }
             Ok(())
@@ -117,14 +119,14 @@ impl Journal {
     }
 
     fn admits(&self, key: &Key, standing: Standing) -> bool {
-        self.standing(key).is_none_or(|earlier| standing.supersedes(earlier))
+        self.entries.get(key).is_none_or(|earlier| !earlier.is_inherited || standing.supersedes(earlier.standing))
     }
 
     /// Notes a document that has just been written at the end.
-    fn enter(&mut self, key: Key, standing: Standing, text: &str) {
+    fn enter(&mut self, key: Key, standing: Standing, text: &str, is_inherited: bool) {
         let bytes = self.length..self.length + text.len() as u64;
         self.length = bytes.end;
-        self.entries.insert(key, Entry { bytes, standing });
+        self.entries.insert(key, Entry { bytes, standing, is_inherited });
     }
 
     pub fn standing(&self, key: &Key) -> Option<Standing> {
@@ -145,7 +147,7 @@ impl Journal {
                 self.path.display()
             );
         }
-        self.enter(key, standing, text);
+        self.enter(key, standing, text, false);
         Ok(())
     }
 
@@ -231,6 +233,20 @@ mod tests {
         journal.append(&records[0], &better).unwrap();
         journal.compact(&[busy.key()]).unwrap();
         assert_eq!(fs::read_to_string(&path).unwrap(), kept + &better);
+    }
+
+    #[test]
+    fn a_run_can_take_back_a_figure_that_it_called_quiet() {
+        let folder = tempfile::tempdir().unwrap();
+        let path = folder.path().join("cpu.yaml");
+        let quiet = samples::throughput("a", "a", 1.0);
+        let contradicted = Record { quality: Some(Quality::Unstable), ..samples::throughput("a", "a", 0.5) };
+        let mut journal = Journal::create(&path).unwrap();
+        for record in [&quiet, &contradicted] {
+            journal.append(record, &yaml::document(record).unwrap()).unwrap();
+        }
+        journal.compact(&[quiet.key()]).unwrap();
+        assert_eq!(fs::read_to_string(&path).unwrap(), yaml::document(&contradicted).unwrap());
     }
 
     #[test]

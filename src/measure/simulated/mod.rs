@@ -67,6 +67,8 @@ pub struct Moment {
     pub run: u64,
     /// How many loops have been loaded as the subject.
     pub subject: u64,
+    /// The first subject of this worker.
+    pub born: u64,
     pub cpu: CpuId,
 }
 
@@ -128,12 +130,14 @@ impl Machine for Simulated {
 
     fn core(&self, cpu: CpuId, _: Duration, _: Option<&Program>) -> Result<Box<dyn Core>> {
         let random = ChaCha8Rng::seed_from_u64(self.past[0].load(Relaxed));
-        Ok(Box::new(SimulatedCore { machine: self.clone(), cpu, loops: Default::default(), random, ticks: 0.0 }))
+        let born = self.past[1].load(Relaxed);
+        Ok(Box::new(SimulatedCore { machine: self.clone(), born, cpu, loops: Default::default(), random, ticks: 0.0 }))
     }
 }
 
 struct SimulatedCore {
     machine: Simulated,
+    born: u64,
     cpu: CpuId,
     loops: [Option<Analysed>; Bay::COUNT],
     random: ChaCha8Rng,
@@ -144,8 +148,12 @@ impl SimulatedCore {
     fn run(&mut self, gauge: Gauge, run: Run) -> Option<u64> {
         const FRAME_CYCLES: f64 = 90.0;
         let Simulated { chip, past, weather, clock_step, counter, .. } = &self.machine;
-        let weather =
-            weather(Moment { run: past[0].fetch_add(1, Relaxed), subject: past[1].load(Relaxed), cpu: self.cpu });
+        let weather = weather(Moment {
+            run: past[0].fetch_add(1, Relaxed),
+            subject: past[1].load(Relaxed),
+            born: self.born,
+            cpu: self.cpu,
+        });
         let slowed = if matches!(run.bay, Bay::Subject | Bay::Twin) { weather.slow_mode } else { 1.0 };
         let trip = self.loops[run.bay as usize].as_ref().expect("a loop is loaded").trip(chip, weather);
         let cycles = FRAME_CYCLES + slowed * trip * run.trips as f64 + weather.interrupt;
