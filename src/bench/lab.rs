@@ -4,10 +4,10 @@ use std::collections::HashMap;
 use std::sync::{Arc, Mutex, MutexGuard};
 
 use super::memo::Method;
-use super::timer::Timer;
+use super::timer::{Timer, generated};
 use crate::catalog::Form;
-use crate::chain::{Arrangement, Generator, Mix, Part, Stream, ValueSet};
-use crate::measure::{Epoch, Failure};
+use crate::chain::{Arrangement, Generator, Mix, Part, ValueSet};
+use crate::measure::{Epoch, Failure, Timing};
 use crate::ports::{self, Conclusion, Finding, Lab, Trial};
 use crate::record::{Case, Quality};
 use crate::x86::Program;
@@ -75,8 +75,8 @@ pub struct Mixer<'t, 'a, 'm> {
     pub shared: &'t Findings,
     pub specimen: Specimen,
     pub phase: Phase,
-    /// The loops that were timed for the specimen.
-    pub programs: Vec<Program>,
+    /// The mixes that were timed for the specimen.
+    pub trials: Vec<Trial>,
 }
 
 impl Mixer<'_, '_, '_> {
@@ -90,7 +90,7 @@ impl Mixer<'_, '_, '_> {
         self.phase == Phase::Resolving && !trial.forms.is_empty() && !is_blocker_alone
     }
 
-    pub fn stream(&self, trial: &Trial) -> anyhow::Result<Stream> {
+    pub fn mix(&self, trial: &Trial) -> Mix {
         let Specimen { generator: Generator { features, seed, .. }, case, values } = self.specimen;
         let part =
             |(position, &(form, copies)): (usize, &(Form, usize))| match position == 0 && self.has_specimen(trial) {
@@ -103,7 +103,14 @@ impl Mixer<'_, '_, '_> {
         let (parts, arrangement) = (trial.forms.iter().enumerate().map(part).collect(), Arrangement::UNCUT);
         // The ports have the same names whatever the seed.
         let seed = if self.has_specimen(trial) { seed } else { 0 };
-        Mix { parts, filler: trial.filler, fillers: trial.fillers, arrangement, features, seed }.stream()
+        Mix { parts, filler: trial.filler, fillers: trial.fillers, arrangement, features, seed }
+    }
+
+    /// Asks for the last `count` of the specimen's mixes to be timed again.
+    pub fn doubt(&mut self, count: usize, is_odd: bool) {
+        for trial in self.trials.iter().rev().take(count) {
+            self.timer.doubt(Method::Steady, &(trial, self.specimen.values), is_odd);
+        }
     }
 
     fn witnessed(&mut self, program: &Program) -> Result<Option<f64>, Halt> {
@@ -154,15 +161,18 @@ impl Lab for Mixer<'_, '_, '_> {
 
     fn time(&mut self, trial: &Trial) -> Result<Option<f64>, Halt> {
         if self.has_specimen(trial) {
-            let Ok(Stream { program, .. }) = self.stream(trial) else { return Ok(None) };
-            let cycles = self.timer.time(Method::Steady, &program)?.cycles;
-            self.programs.push(program);
+            let (mix, mut has_loop) = (self.mix(trial), true);
+            let timed = self.timer.recalled(Method::Steady, &(trial, self.specimen.values), |meter| {
+                meter.time(&generated(mix.stream().inspect_err(|_| has_loop = false))?.program)
+            });
+            let Some(Timing { cycles, .. }) = has_loop.then_some(timed).transpose()? else { return Ok(None) };
+            self.trials.push(trial.clone());
             // A latency from a shared core is near the truth, but a usage is nothing like it.
             return if self.timer.worst.quality == Quality::Busy { Err(Halt::Busy) } else { Ok(Some(cycles)) };
         } else if let Some(known) = self.shared.known(self.epoch()).cycles.get(&(self.phase, trial.clone())) {
             return Ok(*known);
         }
-        let cycles = self.stream(trial).map_or(Ok(None), |stream| self.witnessed(&stream.program))?;
+        let cycles = self.mix(trial).stream().map_or(Ok(None), |stream| self.witnessed(&stream.program))?;
         Ok(*self.shared.known(self.epoch()).cycles.entry((self.phase, trial.clone())).or_insert(cycles))
     }
 }

@@ -168,7 +168,10 @@ impl Paths<'_, '_, '_> {
                     trial.chain.has_cuts() && !trial.chain.repeats_a_register && is_suspect
                 }
                 // There, spacing changes the latency itself, and is a case of its own.
-                _ => is_odd && !trial.may_gain_from_spacing(),
+                _ if trial.may_gain_from_spacing() => false,
+                // The cuts that hold a divider's inputs can delay its partner by a whole cycle.
+                Spacing::WholeCycles if matches!(spec.case, Some(Case::Values(_))) && trial.chain.has_cuts() => true,
+                _ => is_odd,
             };
             if !may_help {
                 continue;

@@ -5,10 +5,10 @@
 //! its figure is quiet only while most of its timings agree with the fastest.
 
 use std::collections::HashMap;
+use std::hash::{BuildHasher, Hash};
 
 use crate::measure::{Epoch, Throttle, Timing};
 use crate::record::Quality;
-use crate::x86::Program;
 
 /// Two timings agree within this share. Bursts are coarser.
 const AGREEMENT: f64 = 0.02;
@@ -76,9 +76,13 @@ impl Moments {
     }
 }
 
+/// The hash of a loop, or of all that it is made from. A sweep has too many loops to keep whole.
+#[derive(PartialEq, Eq, Hash)]
+struct Digest(u64);
+
 /// The timings of one job. Those that are quiet last from one attempt at it to the next.
 #[derive(Default)]
-pub struct Memo(HashMap<(Method, Program), Moments>);
+pub struct Memo(HashMap<(Method, Digest), Moments>);
 
 impl Memo {
     pub fn has_doubts(&self) -> bool {
@@ -97,7 +101,8 @@ impl Memo {
         self.0.retain(|_, moments| moments.is_timed_in_this_attempt || !moments.is_open());
     }
 
-    pub fn of(&mut self, method: Method, program: &Program) -> &mut Moments {
-        self.0.entry((method, program.clone())).or_default()
+    pub fn of(&mut self, method: Method, identity: &impl Hash) -> &mut Moments {
+        let digest = Digest(self.0.hasher().hash_one(identity));
+        self.0.entry((method, digest)).or_default()
     }
 }

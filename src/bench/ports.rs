@@ -9,7 +9,7 @@ use super::timer::{Timer, generated};
 use crate::catalog::{Action, Addressing, Form, Inputs};
 use crate::chain::{Arrangement, Generator, Role, ValueSet};
 use crate::measure::Failure;
-use crate::ports::{self, Conclusion, Helpers, PortMap, Question, Resolved, Trial};
+use crate::ports::{self, Call, Conclusion, Helpers, PortMap, Question, Resolved, Trial};
 use crate::record::{Cycles, Kind, Outcome, PortName, Ports, Quality, Record, Setback, Status, Term, WarningKind};
 
 /// A throughput this much above what the ports and the width allow has another cause.
@@ -47,7 +47,7 @@ fn accesses(form: Form) -> (usize, bool) {
 
 /// None if they include x87 instructions, whose own ports are unknown.
 fn helpers(mixer: &Mixer, form: Form) -> Result<Option<Helpers>, Failure> {
-    let stream = generated(mixer.stream(&Trial::of([(form, 1)])))?;
+    let stream = generated(mixer.mix(&Trial::of([(form, 1)])).stream())?;
     let body = stream.program.body.instructions();
     let cuts = body.iter().zip(&stream.roles).filter(|(_, role)| **role == Role::Cut);
     let targets: Vec<Register> = cuts.map(|(cut, _)| cut.op0_register()).collect();
@@ -92,35 +92,37 @@ fn resolved(mixer: &mut Mixer, blank: Record) -> Result<Record, Halt> {
     let Some(helpers) = helpers(mixer, form)? else {
         return skipped("it cannot be repeated without other x87 instructions, whose micro-ops would count as its own");
     };
-    let (cycles, kind, ..) = throughput::one_case(mixer.timer, generator, case)?;
+    let (cycles, kind, own_quality, _) = throughput::one_case(mixer.timer, generator, case)?;
     let ((accesses, stores), divides) = (accesses(form), divider(form).is_some());
     let question = Question { form, throughput: cycles.get(), helpers, divides, accesses, stores };
     let resolved = match ports::resolve(mixer, &map, question)? {
         Ok(resolved) => resolved,
         Err(reason) => return skipped(&reason),
     };
-    for program in mixer.programs.iter().filter(|_| resolved.is_close) {
-        mixer.timer.doubt(Method::Steady, program, true);
-    }
+    mixer.doubt(usize::MAX, resolved.call != Call::Clear);
     let outcome = Outcome::Ports(report(&map, &resolved, form, (cycles, kind), mixer.timer));
-    let mut quality = mixer.timer.worst.quality;
+    // Mixes have modes too. They cast no doubt on an answer that their fastest timings leave clear.
+    if mixer.timer.worst.quality == Quality::Unstable && resolved.call == Call::Clear {
+        mixer.timer.worst.quality = own_quality;
+    }
     if !is_repeated {
         let text = "no two surveys of this core's ports agreed, so another run may name other ports";
         mixer.timer.warnings.push(WarningKind::UnsurePorts.saying(text));
-        quality = quality.max(Quality::Unstable);
     }
+    let is_sure = is_repeated && resolved.call != Call::Tied;
+    let quality = mixer.timer.worst.quality.max(if is_sure { Quality::Quiet } else { Quality::Unstable });
     Ok(blank.with_figure(cycles, kind, quality, outcome))
 }
 
 pub fn measure(timer: &mut Timer, shared: &Findings, generator: Generator, blank: Record) -> Result<Record, Failure> {
     let specimen = Specimen { generator, case: generator.cases()[0], values: ValueSet::Ones };
-    let mut mixer = Mixer { timer, shared, specimen, phase: Phase::Survey(0), programs: Vec::new() };
+    let mut mixer = Mixer { timer, shared, specimen, phase: Phase::Survey(0), trials: Vec::new() };
     match resolved(&mut mixer, blank.clone()) {
         Ok(record) => Ok(record),
         Err(Halt::Failure(failure)) => Err(failure),
         Err(Halt::Busy) => {
             // Those just before the core was seen to be shared are the likeliest to have passed for quiet.
-            mixer.programs.iter().rev().take(3).for_each(|program| mixer.timer.doubt(Method::Steady, program, false));
+            mixer.doubt(3, false);
             mixer.timer.give_up_as_busy();
             let reason = format!("{} while its ports were sought; raise --patience", Setback::SharedCore);
             Ok(blank.without_figure(Status::Skipped, reason))

@@ -1,6 +1,7 @@
 //! Times the loops of one job, and remembers what need not be timed again.
 
 use std::collections::HashMap;
+use std::hash::Hash;
 use std::sync::Mutex;
 
 use anyhow::Result;
@@ -92,10 +93,10 @@ impl<'a, 'm> Timer<'a, 'm> {
     pub fn recalled(
         &mut self,
         method: Method,
-        program: &Program,
+        identity: &impl Hash,
         time: impl FnOnce(&mut Meter<'m>) -> Result<Timing, Failure>,
     ) -> Result<Timing, Failure> {
-        let moments = self.memo.of(method, program);
+        let moments = self.memo.of(method, identity);
         if moments.is_due() {
             let timing = time(self.meter)?;
             moments.add(timing);
@@ -120,8 +121,8 @@ impl<'a, 'm> Timer<'a, 'm> {
     }
 
     /// Asks for a loop to be timed again later, if there is patience.
-    pub fn doubt(&mut self, method: Method, program: &Program, is_odd: bool) {
-        self.memo.of(method, program).doubt(is_odd);
+    pub fn doubt(&mut self, method: Method, identity: &impl Hash, is_odd: bool) {
+        self.memo.of(method, identity).doubt(is_odd);
     }
 
     /// Says so beside the figure, if a loop of this many copies is clearly slower without a rest.

@@ -150,6 +150,11 @@ impl Form {
         (!self.typed.is_plain()).then(|| self.typed.to_string())
     }
 
+    pub(crate) fn is_x87(&self) -> bool {
+        use iced_x86::CpuidFeature::{FPU, FPU287, FPU387};
+        self.code.cpuid_features().iter().any(|feature| [FPU, FPU287, FPU387].contains(feature))
+    }
+
     pub(crate) fn is_branch(&self) -> bool {
         self.code.flow_control() != FlowControl::Next
     }

@@ -9,7 +9,7 @@ use crate::catalog::{Action, Form, Inputs};
 use crate::record::{AddressShape, Case, Speed};
 use crate::x86::{Element, File, Value};
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum ValueSet {
     Ones,
     /// One on the chain, and zero elsewhere.

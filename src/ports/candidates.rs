@@ -43,13 +43,14 @@ use Domain::{Integer, Lanes, Load, Store, Vector};
 /// serves, so the plainest come first: a latency of one, no input that it overwrites, no flags.
 #[rustfmt::skip]
 const TABLE: &[(Domain, &str, &[Code])] = &[
+    // Behind a slow form, copies that write the flags run out of registers for them.
+    (Integer, "integer arithmetic", &[Code::Movsx_r64_rm16]),
     (Integer, "integer arithmetic", &[Code::Cmp_r64_rm64]),
     (Integer, "integer shifts", &[Code::VEX_Rorx_r64_rm64_imm8, Code::Shl_rm64_imm8]),
     (Integer, "conditional moves", &[Code::Cmove_r64_rm64]),
     (Integer, "integer multiplies", &[Code::Imul_r64_rm64_imm8]),
     (Integer, "bit manipulation", &[Code::VEX_Andn_r64_r64_rm64]),
     (Integer, "byte swaps", &[Code::Bswap_r32]),
-    (Integer, "sign extension", &[Code::Movsx_r64_rm16]),
     (Integer, "bit counts", &[Code::Popcnt_r64_rm64]),
     (Integer, "bit deposits", &[Code::VEX_Pdep_r64_r64_rm64]),
     (Integer, "bit tests", &[Code::Bt_rm64_imm8]),

@@ -1,6 +1,6 @@
 //! The experiments that give one form its slots and its usage.
 
-use iced_x86::{CpuidFeature, EncodingKind, Mnemonic};
+use iced_x86::{EncodingKind, Mnemonic};
 
 use super::candidates::Domain;
 use super::fit::{Count, Fit};
@@ -20,8 +20,11 @@ const FEWEST_CYCLES_A_COPY: f64 = 3.0;
 const FEWEST_ALIGNED_CYCLES: usize = 3;
 /// With fewer micro-ops than this confined to a set, none is confined to a part of it.
 const NONE_CONFINED: f64 = 0.35;
+/// A slot's micro-op can take its port twice, as the halves of a wide vector do.
+const MOST_IN_A_SLOT: f64 = 2.0;
 /// A usage that is barely better than another, or slots this far from whole, are worth timing again.
 const CLEAR_LEAD: f64 = 0.5;
+const NO_LEAD: f64 = 0.15;
 const WHOLE_SLOTS: f64 = 0.3;
 
 /// The instructions that stand beside each copy to hold its inputs steady.
@@ -49,8 +52,17 @@ pub struct Question {
 pub struct Resolved {
     pub slots: u32,
     pub usage: Vec<Load>,
-    /// A little noise would have given another answer.
-    pub is_close: bool,
+    pub call: Call,
+}
+
+/// How far the answer is ahead of the next best.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Call {
+    Clear,
+    /// A little noise would have given another.
+    Close,
+    /// Another run may well do so.
+    Tied,
 }
 
 impl Resolved {
@@ -70,25 +82,24 @@ fn copies(others: usize) -> usize {
 pub(super) fn slots<L: Lab>(lab: &mut L, map: &PortMap, form: Form, pace: f64) -> Result<Option<f64>, L::Halt> {
     let fewest = (map.width as f64 * (HEADROOM_FOR_SLOTS * pace + 0.5)).ceil() as usize;
     let Some(alone) = lab.time(&Trial::default().filled(map.filler, Trial::LONG))? else { return Ok(None) };
-    let mut seen: Vec<f64> = Vec::new();
-    for pattern in 0..3 {
-        // Some forms fit only some slots of a cycle, and waste the others. That cannot happen where each
-        // copy falls on the same slot, so the second pattern is one that would, with one slot fewer.
-        let fewer = seen.first().map_or(0, |first| (first.round() as usize).max(2) - 1);
-        let aligned = (fewest + fewer).max(FEWEST_ALIGNED_CYCLES * map.width).next_multiple_of(map.width) - fewer;
-        let fillers = [fewest + 2, aligned, fewest][pattern];
+    let mut among = |fillers: usize| {
         let copies = copies(fillers);
-        let Some(mixed) = lab.time(&Trial::of([(form, copies)]).filled(map.filler, copies * fillers))? else {
-            return Ok(None);
-        };
-        let slots = mixed / alone * Trial::LONG as f64 / copies as f64 - fillers as f64;
-        if slots < 1.0 + WHOLE_SLOTS || pattern == 1 && slots < fewer as f64 + WHOLE_SLOTS / 2.0 {
-            return Ok(Some(slots));
+        let mixed = lab.time(&Trial::of([(form, copies)]).filled(map.filler, copies * fillers))?;
+        Ok(mixed.map(|mixed| mixed / alone * Trial::LONG as f64 / copies as f64 - fillers as f64))
+    };
+    let Some(mut least) = among(fewest + 2)? else { return Ok(None) };
+    // Some forms fit only some slots of a cycle, and waste the others. That cannot happen where each
+    // copy falls on the same slot, so patterns are tried that would, with one slot fewer each time.
+    while least >= 1.0 + WHOLE_SLOTS {
+        let fewer = (least.round() as usize).max(2) - 1;
+        let cycles = (fewest + fewer).div_ceil(map.width).max(FEWEST_ALIGNED_CYCLES);
+        let Some(aligned) = among(cycles * map.width - fewer)? else { return Ok(None) };
+        if aligned >= fewer as f64 + WHOLE_SLOTS {
+            return Ok(among(fewest)?.map(|packed| packed.min(aligned).min(least)));
         }
-        seen.push(slots);
+        least = aligned;
     }
-    seen.sort_by(f64::total_cmp);
-    Ok(Some(seen[1]))
+    Ok(Some(least))
 }
 
 fn has_class(form: Form, class: Class) -> bool {
@@ -106,9 +117,7 @@ fn is_512_bit(form: Form) -> bool {
 /// Legacy SSE is slow beside dirty upper halves, and MMX takes over the x87 stack.
 fn can_mix(form: Form, blocker: Form) -> bool {
     let is_legacy_sse = form.code.encoding() == EncodingKind::Legacy && has_class(form, Class::Xmm);
-    let x87 = [CpuidFeature::FPU, CpuidFeature::FPU287, CpuidFeature::FPU387];
-    let is_x87 = form.code.cpuid_features().iter().any(|feature| x87.contains(feature));
-    !(is_legacy_sse && has_class(blocker, Class::Ymm) || is_x87 && has_class(blocker, Class::Mm))
+    !(is_legacy_sse && has_class(blocker, Class::Ymm) || form.is_x87() && has_class(blocker, Class::Mm))
 }
 
 /// One blocker for each set that can be filled beside this form, largest first, with the ports
@@ -145,6 +154,25 @@ fn store(map: &PortMap, form: Form, throughput: f64) -> Option<Load> {
     Some((stores().filter(is_allowed).find(is_like).or(stores().next())?.set, 1.0))
 }
 
+/// Behind a slow form the window fills, which reads as micro-ops on the widest sets. So of those that
+/// compute, any beyond `most` are dropped from there, unless the form's pace needs them.
+pub(super) fn drop_stalls(usage: &mut Vec<Load>, loads: PortSet, most: f64, otherwise_explained: f64) {
+    let pace = pressure(usage).max(otherwise_explained);
+    let computing =
+        |usage: &[Load]| usage.iter().filter(|(set, _)| !set.meets(loads)).map(|(_, count)| count).sum::<f64>();
+    while computing(usage) > most {
+        let positions = (0..usage.len()).filter(|&position| !usage[position].0.meets(loads));
+        let Some(widest) = positions.max_by_key(|&position| usage[position].0.len()) else { return };
+        let mut fewer = usage.clone();
+        fewer[widest].1 -= 1.0;
+        fewer.retain(|(_, count)| *count > 0.0);
+        if pressure(&fewer).max(otherwise_explained) < pace {
+            return;
+        }
+        *usage = fewer;
+    }
+}
+
 /// The form's slots and usage, or why they cannot be found.
 pub fn resolve<L: Lab>(lab: &mut L, map: &PortMap, question: Question) -> Result<Result<Resolved, String>, L::Halt> {
     const NO_LOOP: &str = "no loop can mix it with the forms that block the ports";
@@ -165,7 +193,9 @@ pub fn resolve<L: Lab>(lab: &mut L, map: &PortMap, question: Question) -> Result
     let mut counts: Vec<Count> = Vec::new();
     for (blocker, set) in blockers(map, form) {
         let domain = blocker.candidate.domain;
-        if domain == Domain::Store || domain == Domain::Load && accesses == 0 {
+        // The ports that load vectors can be fewer than those that take an address.
+        let is_foreign = !is_integer(blocker.candidate.form) && (stores || is_integer(form) && !form.is_x87());
+        if domain == Domain::Store || domain == Domain::Load && (accesses == 0 || is_foreign) {
             continue;
         }
         if counts.iter().any(|count| set.is_within(count.set) && count.confined < NONE_CONFINED) {
@@ -191,7 +221,13 @@ pub fn resolve<L: Lab>(lab: &mut L, map: &PortMap, question: Question) -> Result
     let by_stores = pressure(stored.as_slice());
     let otherwise_explained = if divides { throughput } else { by_stores.max(f64::from(slots) / map.width as f64) };
     let (mut usage, lead) = Fit { counts: &counts, throughput, otherwise_explained }.solve();
+    let loads = map.widest(Domain::Load);
+    drop_stalls(&mut usage, loads, MOST_IN_A_SLOT * f64::from(slots), otherwise_explained);
     usage.extend(hidden(map, form, slots, &usage).into_iter().chain(stored));
-    let is_close = lead < CLEAR_LEAD || (own_slots - own_slots.round()).abs() > WHOLE_SLOTS;
-    Ok(Ok(Resolved { slots, usage, is_close }))
+    let call = match lead {
+        ..NO_LEAD => Call::Tied,
+        _ if lead < CLEAR_LEAD || (own_slots - own_slots.round()).abs() > WHOLE_SLOTS => Call::Close,
+        _ => Call::Clear,
+    };
+    Ok(Ok(Resolved { slots, usage, call }))
 }

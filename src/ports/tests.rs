@@ -105,3 +105,14 @@ fn counts_that_spill_or_that_the_throughput_rules_out_add_no_micro_op() {
     // A port that has no blocker of its own shows in both the sets that have it.
     assert_eq!(solve(&[(0b111, 1.0), (0b011, 1.0), (0b110, 1.0)], 1.0), [(PortSet(0b010), 1.0)]);
 }
+
+#[test]
+fn a_stall_behind_a_divider_is_no_micro_op_but_a_held_port_is() {
+    let (pair, all, loads) = (PortSet(0b11), PortSet(0b1111), PortSet(0b11_0000));
+    let trimmed = |mut usage: Vec<Load>, otherwise_explained| {
+        resolve::drop_stalls(&mut usage, loads, 2.0, otherwise_explained);
+        usage
+    };
+    assert_eq!(trimmed(vec![(pair, 2.0), (loads, 1.0), (all, 10.0)], 9.0), [(pair, 2.0), (loads, 1.0)]);
+    assert_eq!(trimmed(vec![(pair, 6.0)], 0.17), [(pair, 6.0)]);
+}

@@ -190,6 +190,10 @@ impl Record {
         }
     }
 
+    pub(crate) fn warns(&self, kind: WarningKind) -> bool {
+        self.warnings.iter().any(|warning| warning.kind == kind)
+    }
+
     /// Whether no warning says that another run will give other figures.
     pub(crate) fn repeats(&self) -> bool {
         !self.warnings.iter().any(|warning| match warning.kind {

@@ -89,7 +89,7 @@ impl LatencyJudge<'_> {
         let reading = if is_low { &span.floor } else { &span.ceiling };
         let loop_gap = gap(reading, self.simulations);
         // llvm-mca does not follow the x87 stack, and a partner's own error could hide the gap.
-        let is_telling = !exhibit.is_x87() && reading.path.strategy != Strategy::Partner;
+        let is_telling = !exhibit.form.is_x87() && reading.path.strategy != Strategy::Partner;
         if is_telling && loop_gap.is_some_and(|gap| if is_low { gap < LEANING } else { gap > -LEANING }) {
             return Err(Obstacle::LoopAgrees);
         }
@@ -131,7 +131,7 @@ impl LatencyJudge<'_> {
     fn beside_load<'a>(&self, exhibit: &Exhibit, span: &LatencySpan<'a>) -> Option<(Allowed, Option<Mismatch<'a>>)> {
         // llvm-mca starts no load before the instruction that it waits for has, so a partner would slow it.
         let is_alone = span.ceiling.bearing == Bearing::Exact && span.ceiling.path.strategy != Strategy::Partner;
-        let gap = self.chain_gap(&span.ceiling).filter(|_| is_alone && !exhibit.is_x87())?;
+        let gap = self.chain_gap(&span.ceiling).filter(|_| is_alone && !exhibit.form.is_x87())?;
         let model = Cycles::new(span.ceiling.path.cycles() - gap).get();
         // Under a cycle, llvm-mca has seen no dependency at all.
         if model < UNDER_A_CYCLE {

@@ -12,13 +12,12 @@ use crate::text::joined;
 /// The record's findings, if they can be trusted in this aspect.
 fn trusted<'a>(exhibit: &Exhibit<'a>, aspect: Aspect) -> Result<&'a Ports, Obstacle> {
     let record = exhibit.record;
-    let warns = |kind| record.warnings.iter().any(|warning| warning.kind == kind);
     exhibit.admit()?;
     match &record.outcome {
         _ if exhibit.modelled.is_placeholder() => Err(Obstacle::Placeholder),
         _ if record.headline().is_some_and(|figure| !figure.is_quiet()) => Err(Obstacle::NotQuiet),
-        _ if warns(WarningKind::Microcode) => Err(Obstacle::Microcode),
-        _ if aspect == Aspect::Ports && warns(WarningKind::Unexplained) => Err(Obstacle::Unexplained),
+        _ if record.warns(WarningKind::Microcode) => Err(Obstacle::Microcode),
+        _ if aspect == Aspect::Ports && record.warns(WarningKind::Unexplained) => Err(Obstacle::Unexplained),
         Outcome::Ports(ports) => Ok(ports),
         _ => Err(Obstacle::NotAForm),
     }

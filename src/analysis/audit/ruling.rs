@@ -41,10 +41,6 @@ impl<'a> Exhibit<'a> {
         decode(&code.bytes, 0).iter().filter(|instruction| Form::of_instruction(instruction) == Some(self.form)).count()
     }
 
-    pub fn is_x87(&self) -> bool {
-        self.form.isa().iter().any(|name| name.starts_with("FPU"))
-    }
-
     /// Whether its time depends on its operands' values, or for `lea` on the parts of its address.
     pub fn has_cases(&self) -> bool {
         self.form.exceptions().any(|(action, _)| matches!(action, Action::Inputs(_)))

@@ -97,7 +97,7 @@ impl<'a> PathReading<'a> {
             (Kind::Exact, _) => Bearing::Exact,
             _ if path.effect.is_some() => Bearing::Ceiling,
             (_, Strategy::Alias | Strategy::Swap) => Bearing::Alone,
-            _ if exhibit.is_x87() => Bearing::Ceiling,
+            _ if exhibit.form.is_x87() => Bearing::Ceiling,
             _ => partners(exhibit.form, path).map_or(Bearing::Ceiling, Bearing::RoundTrip),
         };
         let least = match &bearing {

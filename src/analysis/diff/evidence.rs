@@ -3,7 +3,7 @@
 use super::change::Difference;
 use crate::analysis::tolerance::Tolerance;
 use crate::catalog::Form;
-use crate::record::{Case, Experiment, Figure, Kind, Mode, Outcome, Quality, Record, is_incidental};
+use crate::record::{Case, Experiment, Figure, Kind, Mode, Outcome, Quality, Record, WarningKind, is_incidental};
 use crate::x86::Operand;
 
 /// A little more than two quiet runs on one machine differ by.
@@ -16,6 +16,8 @@ const MEMORY_NOISE: Tolerance = Tolerance { cycles: 2.0, share: 0.1 };
 /// blend of two, and not a round one, and between runs it sways by up to this much.
 const SWAY: Tolerance = Tolerance { cycles: 0.9, share: 0.1 };
 const MEMORY_FORM_SWAY: Tolerance = Tolerance { cycles: 0.9, share: 0.2 };
+
+const SLOW_FORM: f64 = 3.5;
 
 /// Micro-ops that share two, three, four or six ports take so many twelfths of a cycle.
 const PORT_STEP: f64 = 1.0 / 12.0;
@@ -82,6 +84,14 @@ impl Match<'_> {
     fn is_incidental(self, figure: Figure) -> bool {
         let all = self.new.paths().iter().map(|path| (path.from, path.to));
         figure.path.is_some_and(|(from, _)| is_incidental(from, all))
+    }
+
+    /// One micro-op is near the noise of a slow form's mixes, and a stall is no whole number of them.
+    pub fn proves_ports(self) -> bool {
+        let is_rough = |record: &Record| {
+            record.warns(WarningKind::Microcode) || record.cycles().is_some_and(|cycles| cycles > SLOW_FORM)
+        };
+        self.is_sure() && !(is_rough(self.old) && is_rough(self.new))
     }
 
     fn repeats(self) -> bool {

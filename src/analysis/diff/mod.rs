@@ -103,7 +103,7 @@ impl<'a> Diff<'a> {
                 new_slots: after.slots,
                 old_usage: before.printed_usage(),
                 new_usage: after.printed_usage(),
-                ..Change::whole(Some(old), Some(new), new, if_proven(both.is_sure(), Difference::Ports))
+                ..Change::whole(Some(old), Some(new), new, if_proven(both.proves_ports(), Difference::Ports))
             });
         }
     }

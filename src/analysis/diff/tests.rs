@@ -133,4 +133,7 @@ fn slots_and_usage_are_compared_in_any_order() {
         assert_eq!(against(changed.clone()), [Ports]);
         assert_eq!(against(Record { quality: Some(Quality::Busy), ..changed }), [Uncertain]);
     }
+    let stalling = |keys| Record { warnings: vec![crate::record::WarningKind::Microcode.saying("")], ..ports(keys) };
+    assert_eq!(compared(&[stalling("slots: 20\n")], &[stalling("slots: 21\n")], None), [Uncertain]);
+    assert_eq!(against(stalling("slots: 21\n")), [Ports]);
 }

@@ -156,9 +156,7 @@ impl<'a> Dossier<'a> {
 
     /// Its own throughput, if its ports say less than that.
     pub fn unexplained_throughput(&self) -> Option<f64> {
-        let says_less = |record: &Record| {
-            record.cycles.is_none() || record.warnings.iter().any(|warning| warning.kind == WarningKind::Unexplained)
-        };
+        let says_less = |record: &Record| record.cycles.is_none() || record.warns(WarningKind::Unexplained);
         self.least_throughput().filter(|_| self.ports.is_none_or(says_less))
     }
 }
