@@ -76,6 +76,9 @@ fn report(map: &PortMap, resolved: &Resolved, form: Form, (cycles, kind): (Cycle
     if resolved.slots > MOST_DECODED || f64::from(resolved.slots) >= micro_ops + STALLED_SLOTS {
         let text = "microcode stalls the front end, so it may have fewer micro-ops than its slots and usage say";
         timer.warnings.push(WarningKind::Microcode.saying(text));
+    } else if !ports::is_scalar(form) && resolved.usage.iter().any(|&(set, _)| map.is_for_integers(set)) {
+        let text = "it delays work on integer ports, but may have no micro-op there";
+        timer.warnings.push(WarningKind::Crossing.saying(text));
     }
     Ports { slots: Some(resolved.slots), usage: Some(usage), width: Some(map.width as u32), legend }
 }

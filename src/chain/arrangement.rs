@@ -94,7 +94,7 @@ impl Arrangement {
     /// The same work in other rhythms. Fewer addresses change how stores pair up as they commit, few registers
     /// leave more of a small register file for renaming, and NOPs change which scheduler each micro-op falls to.
     pub fn in_other_rhythms(self) -> impl Iterator<Item = Self> {
-        let rhythms = [(2, 0), (8, 0), (9, 1), (12, 1), (10, 2), (8, 2), (11, 0)];
+        let rhythms = [(8, 0), (9, 1), (12, 1), (10, 2), (8, 2), (11, 0), (2, 0)];
         let rhythms = rhythms.into_iter().map(|(most, padding)| (Rotation::Registers(most), padding));
         [(Rotation::Cells(24), 0)].into_iter().chain(rhythms).map(move |(rotation, padding)| Self {
             rotation,

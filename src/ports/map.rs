@@ -67,6 +67,11 @@ impl PortMap {
         joined(work, ", ")
     }
 
+    /// Whether no port of the set takes vector work.
+    pub fn is_for_integers(&self, set: PortSet) -> bool {
+        set.iter().all(|port| self.letter(port) == 'i')
+    }
+
     /// The largest set of a domain's blockers.
     pub(super) fn widest(&self, domain: Domain) -> PortSet {
         let sets = self.blockers.iter().filter(|blocker| blocker.candidate.domain == domain).map(|blocker| blocker.set);

@@ -20,6 +20,6 @@ mod tests;
 pub use discover::discover;
 pub use lab::{Filler, Lab, Trial};
 pub use map::PortMap;
-pub use resolve::{Call, Helpers, Question, Resolved, resolve};
+pub use resolve::{Call, Helpers, Question, Resolved, is_scalar, resolve};
 pub use set::{Load, PortSet, bottleneck};
 pub use verdict::{Conclusion, Finding, conclude};

@@ -110,6 +110,11 @@ fn is_integer(form: Form) -> bool {
     form.fields().all(|field| !matches!(field, Field::Free(class) if class > Class::R64))
 }
 
+/// Whether it works on no register but general ones.
+pub fn is_scalar(form: Form) -> bool {
+    is_integer(form) && !form.is_x87()
+}
+
 fn is_512_bit(form: Form) -> bool {
     has_class(form, Class::Zmm) || form.code.encoding() == EncodingKind::EVEX && form.code.op_code().l() == 2
 }
@@ -194,7 +199,7 @@ pub fn resolve<L: Lab>(lab: &mut L, map: &PortMap, question: Question) -> Result
     for (blocker, set) in blockers(map, form) {
         let domain = blocker.candidate.domain;
         // The ports that load vectors can be fewer than those that take an address.
-        let is_foreign = !is_integer(blocker.candidate.form) && (stores || is_integer(form) && !form.is_x87());
+        let is_foreign = !is_integer(blocker.candidate.form) && (stores || is_scalar(form));
         if domain == Domain::Store || domain == Domain::Load && (accesses == 0 || is_foreign) {
             continue;
         }

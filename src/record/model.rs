@@ -194,6 +194,12 @@ impl Record {
         self.warnings.iter().any(|warning| warning.kind == kind)
     }
 
+    /// Whether one micro-op is near the noise of the mixes that found its ports.
+    pub(crate) fn is_slow_for_ports(&self) -> bool {
+        const SLOW: f64 = 3.5;
+        self.cycles().is_some_and(|cycles| cycles > SLOW)
+    }
+
     /// Whether no warning says that another run will give other figures.
     pub(crate) fn repeats(&self) -> bool {
         !self.warnings.iter().any(|warning| match warning.kind {

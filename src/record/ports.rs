@@ -11,6 +11,13 @@ use crate::text::joined;
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
 pub struct PortName(pub String);
 
+impl PortName {
+    /// Whether it is no port for loads or stores, and no divider.
+    pub fn computes(&self) -> bool {
+        !self.0.starts_with(['l', 's']) && !self.0.ends_with("div")
+    }
+}
+
 impl Display for PortName {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         self.0.fmt(f)

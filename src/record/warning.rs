@@ -28,6 +28,8 @@ open_words! {
         Microcode,
         /// The usage does not explain the form's own throughput.
         Unexplained,
+        /// Vector or x87 work shows on integer ports, which it may only hold up.
+        Crossing,
         /// No two surveys of the ports agreed.
         UnsurePorts,
         /// The file does not say.

@@ -127,6 +127,8 @@ pub enum Obstacle {
     Microcode,
     #[strum(message = "the ports that were found do not explain its own throughput")]
     Unexplained,
+    #[strum(message = "it is so slow that its counts of slots and micro-ops can be off by one")]
+    Slow,
     #[strum(message = "it delays more ports than it has micro-ops, and timing cannot tell which of them it runs on")]
     BlocksPorts,
     #[strum(message = "it uses a port that the file's forms match to none of the model's resources")]

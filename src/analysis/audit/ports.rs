@@ -6,7 +6,7 @@ use super::finding::{Aspect, Obstacle, Verdict};
 use super::port_map::{PortMatch, PortSighting};
 use super::ruling::{Allowed, Correction, Exhibit, Mismatch, Ruling};
 use crate::llvm::ResourceUnit;
-use crate::record::{Cycles, Figure, Kind, Outcome, Ports, Term, WarningKind};
+use crate::record::{Cycles, Figure, Kind, Outcome, PortName, Ports, Term, WarningKind};
 use crate::text::joined;
 
 /// The record's findings, if they can be trusted in this aspect.
@@ -18,6 +18,8 @@ fn trusted<'a>(exhibit: &Exhibit<'a>, aspect: Aspect) -> Result<&'a Ports, Obsta
         _ if record.headline().is_some_and(|figure| !figure.is_quiet()) => Err(Obstacle::NotQuiet),
         _ if record.warns(WarningKind::Microcode) => Err(Obstacle::Microcode),
         _ if aspect == Aspect::Ports && record.warns(WarningKind::Unexplained) => Err(Obstacle::Unexplained),
+        _ if aspect == Aspect::Ports && record.warns(WarningKind::Crossing) => Err(Obstacle::BlocksPorts),
+        _ if record.is_slow_for_ports() => Err(Obstacle::Slow),
         Outcome::Ports(ports) => Ok(ports),
         _ => Err(Obstacle::NotAForm),
     }
@@ -27,10 +29,10 @@ fn counted<'a>(exhibit: &Exhibit, count: f64) -> Figure<'a> {
     Figure::plain(Cycles::new(count), Kind::Exact, exhibit.record.quality)
 }
 
-/// The micro-ops of a usage and its terms, a load and a store aside.
-fn executed(exhibit: &Exhibit, usage: &[Term]) -> (f64, usize) {
-    let accesses = usize::from(exhibit.loads) + usize::from(exhibit.stores);
-    (usage.iter().map(|term| term.count).sum::<f64>() - accesses as f64, usage.len().saturating_sub(accesses))
+/// The micro-ops of a usage that compute, and their terms.
+fn executed(usage: &[Term]) -> (f64, usize) {
+    let computing = || usage.iter().filter(|term| term.ports.iter().all(PortName::computes));
+    (computing().map(|term| term.count).sum(), computing().count())
 }
 
 /// A model that does not fuse counts a load and each half of a store apart, where the renamer may not.
@@ -41,7 +43,7 @@ pub fn micro_ops<'a>(exhibit: &Exhibit<'a>, model_fuses: bool) -> Result<Ruling<
     let (aspect, model) = (Aspect::MicroOps, exhibit.modelled.micro_ops);
     let allowed = Allowed { least: slots.into(), most: (slots + fused).into(), tolerance: aspect.default_tolerance() };
     // Slots are found by timing, so a stall reads as more of them. Micro-ops show on the ports too.
-    let is_stalled = ports.usage.as_deref().is_some_and(|usage| f64::from(slots) > executed(exhibit, usage).0.max(1.0));
+    let is_stalled = ports.usage.as_deref().is_some_and(|usage| f64::from(slots) > executed(usage).0.max(1.0));
     if is_stalled && allowed.verdict(model) == Some(Verdict::ModelTooLow) {
         return Err(Obstacle::Microcode);
     }
@@ -56,7 +58,7 @@ pub fn micro_ops<'a>(exhibit: &Exhibit<'a>, model_fuses: bool) -> Result<Ruling<
 fn usage<'a>(exhibit: &Exhibit<'a>) -> Result<&'a [Term], Obstacle> {
     let ports = trusted(exhibit, Aspect::Ports)?;
     let exceeds_slots = |usage| {
-        let (count, terms) = executed(exhibit, usage);
+        let (count, terms) = executed(usage);
         terms > 1 && ports.slots.is_some_and(|slots| count > f64::from(slots))
     };
     match ports.usage.as_deref() {

@@ -262,3 +262,17 @@ fn slots_are_held_against_micro_ops_as_the_model_counts_them() {
     assert!(found(IMUL, false, None) && found("Imul_r64_rm64.mem", true, None));
     assert!(!found("Imul_r64_rm64.mem", false, None) && !found(IMUL, false, Some(WarningKind::Microcode)));
 }
+
+#[test]
+fn ports_that_a_form_may_only_hold_up_and_the_counts_of_a_slow_form_accuse_nothing() {
+    let mut usages = [("ab", "ZY"), ("bc", "YX"), ("abc", "XYZ"), ("a", "Z")].repeat(4);
+    usages.push(("bc", "YZ"));
+    let findings = |change: fn(&mut Record)| {
+        let mut court = port_court(&usages);
+        change(&mut court.records[16]);
+        court.audit().findings.len()
+    };
+    assert_eq!(findings(|_| {}), 1);
+    assert_eq!(findings(|record| record.warnings.push(WarningKind::Crossing.saying(""))), 0);
+    assert_eq!(findings(|record| record.cycles = Some(Cycles::new(12.0))), 0);
+}

@@ -17,8 +17,6 @@ const MEMORY_NOISE: Tolerance = Tolerance { cycles: 2.0, share: 0.1 };
 const SWAY: Tolerance = Tolerance { cycles: 0.9, share: 0.1 };
 const MEMORY_FORM_SWAY: Tolerance = Tolerance { cycles: 0.9, share: 0.2 };
 
-const SLOW_FORM: f64 = 3.5;
-
 /// Micro-ops that share two, three, four or six ports take so many twelfths of a cycle.
 const PORT_STEP: f64 = 1.0 / 12.0;
 /// How near to a multiple a round figure is, in steps.
@@ -86,10 +84,10 @@ impl Match<'_> {
         figure.path.is_some_and(|(from, _)| is_incidental(from, all))
     }
 
-    /// One micro-op is near the noise of a slow form's mixes, and a stall is no whole number of them.
+    /// The counts of a slow form, and those that stand for a stall, can be off by one.
     pub fn proves_ports(self) -> bool {
         let is_rough = |record: &Record| {
-            record.warns(WarningKind::Microcode) || record.cycles().is_some_and(|cycles| cycles > SLOW_FORM)
+            record.is_slow_for_ports() || record.warns(WarningKind::Microcode) || record.warns(WarningKind::Crossing)
         };
         self.is_sure() && !(is_rough(self.old) && is_rough(self.new))
     }

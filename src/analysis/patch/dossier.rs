@@ -25,6 +25,8 @@ pub enum Hindrance {
     ReadAdvance,
     #[strum(serialize = "it is not known which resources to change; `sweep --mode all` finds the ports")]
     UnknownResources,
+    #[strum(serialize = "it takes several resources, on the core or in the model")]
+    SeveralResources,
     #[strum(serialize = "the model has no resource for just these ports")]
     NoSuchResource,
     #[strum(serialize = "it has several writes, and the evidence does not say which is wrong")]
@@ -129,7 +131,7 @@ impl<'h, 'a> Dossier<'h, 'a> {
     /// More cycles on a group would give the throughput even if the truth is fewer ports. So they
     /// are raised only on a single unit, or where the ports are known to be right.
     fn usage_for(&self, throughput: f64, schedule: &SchedModel) -> Result<Amendment, Hindrance> {
-        let [(resource, old)] = &self.original.cost.usage[..] else { return Err(Hindrance::UnknownResources) };
+        let [(resource, old)] = &self.original.cost.usage[..] else { return Err(Hindrance::SeveralResources) };
         let units = schedule.unit_count(resource);
         let cycles = throughput * units as f64;
         let is_whole = (cycles / cycles.round() - 1.0).abs() <= WHOLE;
@@ -154,13 +156,14 @@ impl<'h, 'a> Dossier<'h, 'a> {
         Some(match &found.correction {
             _ if found.evidence == Evidence::WholeLoop => Err(Hindrance::NotSingledOut),
             None if self.knob == Knob::Latency && found.is_beside_load => Err(Hindrance::ReadAdvance),
+            None if ruling.aspect == Aspect::Ports => Err(Hindrance::SeveralResources),
             None => Err(Hindrance::NoOneFigure),
             _ if (asked - in_tree).abs() > SAME => Err(Hindrance::TreeDiffers),
             _ if schedule.opcodes[self.opcode].only_write().is_none() => Err(Hindrance::SeveralWrites),
             Some(Correction::Latency(cycles)) => Ok(Amendment::Latency(*cycles)),
             Some(Correction::MicroOps(count)) => Ok(Amendment::MicroOps(*count)),
             Some(Correction::Throughput(cycles)) => self.usage_for(*cycles, schedule),
-            Some(Correction::Ports(..)) if self.original.cost.usage.len() != 1 => Err(Hindrance::UnknownResources),
+            Some(Correction::Ports(..)) if self.original.cost.usage.len() != 1 => Err(Hindrance::SeveralResources),
             Some(Correction::Ports(units, cycles)) => {
                 let resource = schedule.resource_of(units).ok_or(Hindrance::NoSuchResource);
                 resource.map(|resource| Amendment::Usage(resource.clone(), *cycles))
