@@ -17,7 +17,7 @@
 #include <ucontext.h>
 #include <x86intrin.h>
 
-enum { ROUNDS = 10000, QUIETEST = 100, CALLS = 3, ROOM = 20480, MOST_OFFSETS = 32 };
+enum { ROUNDS = 10000, QUIETEST = 100, ROOM = 20480, MOST_OFFSETS = 32 };
 enum data { BYTES, WORDS, FLOATS, DOUBLES, TEXT, LIST };
 typedef void kernel(size_t, void *, void *, void *);
 
@@ -94,11 +94,12 @@ static double canary_ticks(void) {
 static void time_difference(const struct row *row) {
     static timing rounds[ROUNDS];
     size_t kept = 0;
+    int calls = row->counts[0] < 100 ? 40 : 3; /* One step of the clock must be small beside them. */
     for (int attempt = 0; attempt < ROUNDS; attempt++) {
         double before = ticks_a_cycle(), earlier = canary_ticks(), *ticks = rounds[kept];
         for (int length = 0; length < 2; length++) {
             call(row, length);
-            ticks[1 + length] = TICKS(CALLS, (call(row, length), _mm_lfence())) / CALLS;
+            ticks[1 + length] = TICKS(calls, (call(row, length), _mm_lfence())) / calls;
         }
         double later = canary_ticks(), after = ticks_a_cycle();
         ticks[0] = earlier > later ? earlier : later;

@@ -97,7 +97,7 @@ struct Score {
     measured: usize,
     compared: usize,
     close: usize,
-    /// Not close, where opcycles says that the host throttles the loop, as it does the harness's.
+    /// Not close, but the harness lies between the core's rate and the one that the host sustains.
     throttled: usize,
     /// Not close, where one of the two says that its figure is not quiet.
     doubtful: usize,
@@ -108,12 +108,14 @@ impl Score {
     fn compare(&mut self, loops: &[&Found], harness: &Difference) -> String {
         let used = || loops.iter().zip(&harness.iterations).filter(|(_, count)| **count != 0.0);
         let cycles: f64 = used().map(|(found, count)| found.cycles.unwrap_or(f64::NAN) * count).sum();
+        let unrested = |found: &Found| found.sustained.or(found.cycles).unwrap_or(f64::NAN);
+        let sustained: f64 = used().map(|(found, count)| unrested(found) * count).sum();
         let is_throttled = used().any(|(found, _)| found.sustained.is_some());
         let is_quiet = used().all(|(found, _)| found.is_quiet);
         self.compared += 1;
         if (cycles / harness.cycles - 1.0).abs() <= TOLERANCE {
             self.close += 1;
-        } else if is_throttled {
+        } else if (cycles..=(1.0 + TOLERANCE) * sustained).contains(&harness.cycles) {
             self.throttled += 1;
         } else if !(is_quiet && harness.is_quiet) {
             self.doubtful += 1;
@@ -151,6 +153,8 @@ fn main() -> Result<()> {
     let Score { loops, measured, compared, close, throttled, doubtful } = score;
     println!("{measured} of {loops} loops are measured");
     println!("{close} of {compared} figures are within {:.0}% of the harness", 100.0 * TOLERANCE);
-    println!("of the others, the host throttles {throttled} (t), and {doubtful} are not quiet on one side (?)");
+    println!(
+        "of the others, {throttled} have it between `cycles` and `sustained` (t), and {doubtful} are not quiet on one side (?)"
+    );
     Ok(())
 }

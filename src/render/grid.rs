@@ -1,13 +1,15 @@
 //! Tables and paragraphs that fit a terminal.
 
 use anyhow::Result;
-use comfy_table::{Attribute, Cell, CellAlignment, ColumnConstraint, ContentArrangement, Table, presets};
+use comfy_table::{Attribute, Cell, CellAlignment, ColumnConstraint, ContentArrangement, Table, Width, presets};
 
 use super::Canvas;
 use crate::record::{Cycles, Kind};
 use crate::text::printable;
 
 const PLAIN_WIDTH: u16 = 80;
+/// A table runs over its width rather than wrap text more tightly than this.
+const NARROWEST_TEXT: u16 = 14;
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Column {
@@ -53,9 +55,11 @@ impl Canvas<'_> {
         }
         table.add_rows(rows.iter().map(|row| used.iter().map(|&column| printable(&row[column]))));
         for (column, &position) in table.column_iter_mut().zip(&used) {
-            if !matches!(columns[position], Column::Text(_)) {
-                column.set_constraint(ColumnConstraint::ContentWidth);
-            }
+            let is_short = rows.iter().all(|row| row[position].chars().count() <= usize::from(NARROWEST_TEXT));
+            column.set_constraint(match columns[position] {
+                Column::Text(_) if !is_short => ColumnConstraint::LowerBoundary(Width::Fixed(NARROWEST_TEXT)),
+                _ => ColumnConstraint::ContentWidth,
+            });
             if let Column::Number(_) = columns[position] {
                 column.set_cell_alignment(CellAlignment::Right);
             }

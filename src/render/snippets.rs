@@ -24,7 +24,8 @@ fn way(branch: &Branch) -> String {
         1.0 => "always taken".into(),
         share => format!("taken {:.0}% of the time", 100.0 * share),
     };
-    format!("{} at {} is {share}", branch.mnemonic, branch.location)
+    let place = branch.location.rsplit('/').next().unwrap_or_default();
+    format!("{} at {place} is {share}", branch.mnemonic)
 }
 
 fn details(records: &[(&Record, &Pass)]) -> Vec<[String; 2]> {

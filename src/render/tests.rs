@@ -57,3 +57,13 @@ fn control_characters_are_spelt_out_in_every_view() {
     }
     assert!(rendered(Format::Table, &shown).contains(r"a\nb\u{1b}[2J\u{9b}"));
 }
+
+#[test]
+fn a_table_that_cannot_fit_keeps_its_words_whole() {
+    let mut bytes = Vec::new();
+    let mut canvas = Canvas { out: &mut bytes, format: Format::Table, is_terminal: false };
+    let row = ["x".repeat(78), "rbx, rbp, r12, memory".into()];
+    canvas.table([grid::Column::Word("snippet"), grid::Column::Text("carried by")], &[row]).unwrap();
+    let text = String::from_utf8(bytes).unwrap();
+    assert!(text.contains("carried by") && text.contains("memory"), "{text}");
+}
