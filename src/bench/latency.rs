@@ -85,9 +85,11 @@ impl Trial {
 
 /// The other loops that are tried for a path.
 #[derive(Clone, Copy)]
-enum Spacing {
-    /// Not even the cuts.
-    None,
+enum Alternative {
+    CutApart,
+    /// With no cuts that it can do without.
+    Lean,
+    /// A NOP for each copy.
     Pairs,
     /// A cycle's worth of NOPs for each copy.
     WholeCycles,
@@ -118,11 +120,12 @@ impl Paths<'_, '_, '_> {
         Ok(Trial { chain, timing, partners, is_exact, worst })
     }
 
-    fn shape(&mut self, spacing: Spacing) -> Result<Shape, Failure> {
-        Ok(match spacing {
-            Spacing::None => Shape::Lean,
-            Spacing::Pairs => Shape::Spaced(2),
-            Spacing::WholeCycles => {
+    fn shape(&mut self, alternative: Alternative) -> Result<Shape, Failure> {
+        Ok(match alternative {
+            Alternative::CutApart => Shape::CutApart,
+            Alternative::Lean => Shape::Lean,
+            Alternative::Pairs => Shape::Spaced(2),
+            Alternative::WholeCycles => {
                 Shape::Spaced((1.0 / self.timer.partner(Reference::Nop)?.0.max(0.05)).round() as usize)
             }
         })
@@ -160,23 +163,28 @@ impl Paths<'_, '_, '_> {
         let mut is_bound = !trial.chain.repeats_a_register && self.is_throughput_bound(&mut trial, spec, values)?;
         // Any loop with the chain in it bounds the latency from above, so where this one may be held
         // back by its cuts, its ports or its alignment, others are tried and the fastest is kept.
-        for spacing in [Spacing::None, Spacing::Pairs, Spacing::WholeCycles] {
+        for alternative in [Alternative::CutApart, Alternative::Lean, Alternative::Pairs, Alternative::WholeCycles] {
             let is_odd = trial.is_odd() && spec.from != Operand::Memory && trial.worst.quality != Quality::Busy;
-            let may_help = match spacing {
-                Spacing::None => {
+            let may_help = match alternative {
+                Alternative::CutApart => {
+                    trial.is_exact && trial.chain.cuts_memory() && trial.may_hide_a_mode(spec.from)
+                }
+                Alternative::Lean => {
                     let is_suspect = is_odd || is_bound || trial.may_gain_from_spacing();
                     trial.chain.has_cuts() && !trial.chain.repeats_a_register && is_suspect
                 }
                 // There, spacing changes the latency itself, and is a case of its own.
                 _ if trial.may_gain_from_spacing() => false,
                 // The cuts that hold a divider's inputs can delay its partner by a whole cycle.
-                Spacing::WholeCycles if matches!(spec.case, Some(Case::Values(_))) && trial.chain.has_cuts() => true,
+                Alternative::WholeCycles if matches!(spec.case, Some(Case::Values(_))) && trial.chain.has_cuts() => {
+                    true
+                }
                 _ => is_odd,
             };
             if !may_help {
                 continue;
             }
-            let shape = self.shape(spacing)?;
+            let shape = self.shape(alternative)?;
             let other = self.trial(spec, values, shape)?;
             trial.worst.add(other.worst);
             if other.timing.float_flags.is_clear() && other.latency() < trial.latency() - GAIN {
@@ -194,7 +202,7 @@ impl Paths<'_, '_, '_> {
         let mut paths = vec![report(&trial, spec, is_bound)];
 
         if trial.may_gain_from_spacing() && spec.case.is_none() {
-            let shape = self.shape(Spacing::WholeCycles)?;
+            let shape = self.shape(Alternative::WholeCycles)?;
             let spaced = self.trial(spec, values, shape)?;
             if spaced.latency() < trial.latency() - GAIN_FROM_SPACING {
                 paths.push(report(

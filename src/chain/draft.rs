@@ -40,6 +40,8 @@ pub struct Draft {
     pub width: Option<Class>,
     /// A register that points at the subject's memory operand throughout.
     pub pointer: Option<Register>,
+    /// Whether cuts do without that pointer.
+    pub cuts_apart: bool,
     float: bool,
     constants: Vec<(Register, Value)>,
     flag_scratch: Option<Register>,
@@ -72,6 +74,7 @@ impl Draft {
             vex: !matches!(code.encoding(), EncodingKind::Legacy | EncodingKind::D3NOW),
             width: classes.filter(|class| class.file() == File::Vector).max(),
             pointer: None,
+            cuts_apart: false,
             float: Element::of(code).is_float(),
             constants: Vec::new(),
             flag_scratch: None,
@@ -160,7 +163,7 @@ impl Draft {
                 (None, _) => bail!("cannot cut {register:?}"),
             },
             Place::Memory { address, size } => {
-                let cell = self.cell(address);
+                let cell = if self.cuts_apart { absolute(address) } else { self.cell(address) };
                 match size {
                     1 => Instruction::with2(Code::Mov_rm8_imm8, cell, bits as u32 & 0xff),
                     2 => Instruction::with2(Code::Mov_rm16_r16, cell, self.constant(Class::R16, input.value)?),

@@ -39,6 +39,9 @@ pub enum Shape {
     /// Only the cuts that keep values right. Other cycles remain, so it can be no faster than the
     /// path, yet it beats the proven loop where the cuts compete for a port.
     Lean,
+    /// Memory is cut at its absolute address, and not through the form's pointer. Which of the two
+    /// delays the form's own load differs by core.
+    CutApart,
     /// The path is cut too. If this is no faster, the loop never measured a latency.
     Control,
     /// With NOPs after each subject, so that this many instructions stand for each.
@@ -191,6 +194,7 @@ impl Builder {
                 subject.inputs.iter().chain(&subject.outputs).filter(|terminal| terminal.operand == Operand::Memory);
             let first = cells.next().map(|cell| cell.at);
             self.draft.pointer = cells.all(|cell| Some(cell.at) == first).then_some(subject.assignment.address.base);
+            self.draft.cuts_apart = self.shape == Shape::CutApart;
         }
         if subject.is_x87() && self.shape == Shape::Control {
             x87::Stack::after(subject, None, None).settle(&mut self.draft)?;
@@ -293,7 +297,7 @@ impl Generator {
             // Whether one register twice still makes a chain is what that case is there to find out.
             _ if repeats_a_register => (shape != Shape::Lean).then_some(Claim::NoOther),
             Shape::Lean => Some(Claim::Wanted),
-            Shape::Proven | Shape::Spaced(_) => Some(Claim::OnlyWanted),
+            Shape::Proven | Shape::CutApart | Shape::Spaced(_) => Some(Claim::OnlyWanted),
         };
         claim.map_or(Ok(()), |claim| proof::prove(&draft, &effects, claim))?;
         if subject.is_x87() {

@@ -66,7 +66,7 @@ fn check_form(generator: Generator) -> anyhow::Result<()> {
     }
     if generator.refusal(Mode::Latency).is_none() {
         for path in generator.paths() {
-            let shapes = [Shape::Proven, Shape::Spaced(3), Shape::Control, Shape::Lean];
+            let shapes = [Shape::Proven, Shape::Spaced(3), Shape::Control, Shape::Lean, Shape::CutApart];
             for &shape in &shapes[..if path.case == Some(Case::SAME_REGISTER) { 3 } else { 4 }] {
                 let chain = generator.chain(path, ValueSet::Ones, shape);
                 chain

@@ -92,6 +92,13 @@ impl Match<'_> {
         self.is_sure() && !(is_rough(self.old) && is_rough(self.new))
     }
 
+    /// Whether a later release may only have found a faster loop for the same core.
+    fn may_be_correction(self, old: Figure, new: Figure) -> bool {
+        let (then, now) = (&self.old.conditions, &self.new.conditions);
+        let is_other_loop = old.code.zip(new.code).is_some_and(|(old, new)| old.bytes != new.bytes);
+        then.release != now.release && then.cpu.is_same_model(&now.cpu) && is_other_loop && new.cycles < old.cycles
+    }
+
     fn repeats(self) -> bool {
         self.old.repeats() && self.new.repeats()
     }
@@ -107,7 +114,8 @@ impl Match<'_> {
             if new.cycles > old.cycles { (Difference::Slower, new) } else { (Difference::Faster, old) };
         // The higher figure proves a change only if the truth cannot be lower than it.
         let is_proof = self.repeats() && old.is_quiet() && new.is_quiet() && high.kind != Kind::AtMost;
-        let may_be_chance = || self.may_be_sway(old, new) || self.is_incidental(new);
+        let may_be_chance =
+            || self.may_be_sway(old, new) || self.is_incidental(new) || self.may_be_correction(old, new);
         self.are_apart(old, new).then(|| if_proven(is_proof && !may_be_chance(), change))
     }
 

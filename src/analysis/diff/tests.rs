@@ -137,3 +137,16 @@ fn slots_and_usage_are_compared_in_any_order() {
     assert_eq!(compared(&[stalling("slots: 20\n")], &[stalling("slots: 21\n")], None), [Uncertain]);
     assert_eq!(against(stalling("slots: 21\n")), [Ports]);
 }
+
+#[test]
+fn a_faster_loop_that_a_later_release_found_is_no_change() {
+    let found = |release, cycles, bytes: &[u8]| {
+        let mut path = exact(cycles);
+        path.code.bytes = bytes.into();
+        written_by(release, imul(&[path]))
+    };
+    let (old, later) = (found(Release::FIRST, 14.0, &[1]), SECOND);
+    assert_eq!(compared(&old, &found(later, 13.0, &[2]), None), [Uncertain]);
+    assert_eq!(compared(&old, &found(later, 13.0, &[1]), None), [Faster]);
+    assert_eq!(compared(&old, &found(later, 15.0, &[2]), None), [Slower]);
+}
