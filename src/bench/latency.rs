@@ -73,7 +73,9 @@ impl Trial {
     /// Whether a whole number proves nothing: the loop is so long that every figure is near one, a
     /// load may wait for the wrong store, or the cuts may push a round trip onto a slower port.
     fn may_hide_a_mode(&self, from: Operand) -> bool {
-        let is_crowded = if self.is_exact { self.chain.cuts_memory() } else { self.chain.has_cuts() };
+        let fewest_cuts = if self.is_exact { 2 } else { 1 };
+        let is_crowded =
+            self.chain.cuts_memory() || self.chain.strategy == Strategy::Partner && self.chain.cuts() >= fewest_cuts;
         ODD.at(self.timing.cycles) > NEAR_ANY_WHOLE || is_crowded && !from.is_secondary() && self.latency() > ONE_CYCLE
     }
 
@@ -171,12 +173,12 @@ impl Paths<'_, '_, '_> {
                 }
                 Alternative::Lean => {
                     let is_suspect = is_odd || is_bound || trial.may_gain_from_spacing();
-                    trial.chain.has_cuts() && !trial.chain.repeats_a_register && is_suspect
+                    trial.chain.cuts() > 0 && !trial.chain.repeats_a_register && is_suspect
                 }
                 // There, spacing changes the latency itself, and is a case of its own.
                 _ if trial.may_gain_from_spacing() => false,
                 // The cuts that hold a divider's inputs can delay its partner by a whole cycle.
-                Alternative::WholeCycles if matches!(spec.case, Some(Case::Values(_))) && trial.chain.has_cuts() => {
+                Alternative::WholeCycles if matches!(spec.case, Some(Case::Values(_))) && trial.chain.cuts() > 0 => {
                     true
                 }
                 _ => is_odd,

@@ -13,6 +13,8 @@ const TIE: f64 = 1.04;
 const WHOLE: f64 = 0.025;
 const WHOLE_IN_BURSTS: f64 = 0.05;
 const FEW_PORTS: u32 = 4;
+/// Above this, a figure is near one of those whatever its cause.
+const NEAR_ANY_FRACTION: f64 = 5.0;
 /// A pass this much longer than the chain that is left in it does not wait for that chain.
 const CLEAR_OF_A_CHAIN: f64 = 1.15;
 /// Over half the addresses, a loop that waits for a chain through memory takes twice as long.
@@ -117,6 +119,7 @@ impl Streams<'_, '_, '_> {
             }
         }
         // One loop can have several steady rates, by a state of the core that outlasts it.
+        let mut tried = None;
         for arrangement in best.arrangement.in_other_rhythms() {
             let is_unstable = best.timing.quality == Quality::Unstable;
             if best.is_plain() && !is_unstable || best.timing.quality == Quality::Busy {
@@ -124,11 +127,16 @@ impl Streams<'_, '_, '_> {
             }
             // The fastest of so many bursts would read low.
             let trial = self.trial_by(Steady, arrangement)?;
+            tried.get_or_insert_with(|| trial.stream.program.clone());
             let is_steadier = is_unstable && trial.timing.quality == Quality::Quiet && trial.each() < TIE * best.each();
             if TIE * trial.each() < best.each() || is_steadier {
                 is_free = trial.is_fraction(FEW_PORTS) && !self.may_be_limited(&trial)?;
                 best = trial;
             }
+        }
+        // Stores have the most stubborn modes, so the rhythm that is meant for them gets other moments too.
+        if let Some(program) = tried.filter(|_| !best.is_plain() && self.generator.writes_movable_memory()) {
+            self.timer.doubt(Steady, &program, true);
         }
         let is_exact = is_free && !layout_may_limit && best.timing.throttle != Throttle::Possible;
         Ok((best, if is_exact { Kind::Exact } else { Kind::AtMost }))
@@ -152,7 +160,7 @@ pub fn one_case(
         streams.timer.worst.quality = before.max(best.timing.quality);
     }
     // A latency that is off is rarely whole, but a slow mode can give a throughput that looks right.
-    streams.timer.doubt(best.method, &best.stream.program, !best.is_plain());
+    streams.timer.doubt(best.method, &best.stream.program, !best.is_plain() || best.each() > NEAR_ANY_FRACTION);
     if case == generator.cases()[0] {
         streams.timer.note_throttle(best.timing, best.stream.subjects);
     }

@@ -68,8 +68,8 @@ impl Chain {
         self.roles.iter().filter_map(|role| if let Role::Partner(charge) = role { Some(*charge) } else { None })
     }
 
-    pub fn has_cuts(&self) -> bool {
-        self.roles.contains(&Role::Cut)
+    pub fn cuts(&self) -> usize {
+        self.roles.iter().filter(|role| **role == Role::Cut).count()
     }
 
     pub fn cuts_memory(&self) -> bool {
