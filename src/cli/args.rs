@@ -184,7 +184,7 @@ pub struct Measuring {
     /// Sample each loop for at least this long
     #[arg(long, value_name = "SECONDS", value_parser = sampling_seconds, default_value = "0")]
     min_time: Duration,
-    /// How long the whole run may wait for a quiet core; 0 never waits [default: 2, and for a sweep 30 a mode]
+    /// How long the whole run may wait for a quiet core; 0 never waits [default: 2, and more for ports, sweeps and large runs]
     #[arg(long, value_name = "SECONDS", value_parser = seconds)]
     patience: Option<Duration>,
     /// Stop one piece of code after this long

@@ -4,7 +4,7 @@ use anyhow::{Result, ensure};
 
 use super::args::{Measuring, Selection};
 use super::output::{Output, PLAIN};
-use super::{Exit, run};
+use super::{Exit, patience, run};
 use crate::bench::{Job, host_features};
 use crate::query::Resolver;
 use crate::record::Mode;
@@ -29,7 +29,7 @@ impl Args {
         let jobs: Vec<Job> =
             resolver.forms(&selectors, host_features())?.into_iter().map(|form| Job::Form(form, mode)).collect();
         self.output.check()?;
-        let bench = self.measuring.open()?;
+        let bench = self.measuring.open(patience::for_run(&jobs))?;
         run::finish(&self.output, &self.measuring.watched(|watch| bench.measure(&jobs, watch))?)
     }
 }

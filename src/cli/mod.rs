@@ -11,6 +11,7 @@ mod forms;
 mod list;
 mod manual;
 mod output;
+mod patience;
 mod report;
 mod run;
 mod snippet;

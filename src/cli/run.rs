@@ -2,6 +2,7 @@
 
 use std::io;
 use std::process::{Command, Stdio};
+use std::time::Duration;
 
 use anyhow::{Context, Result, ensure};
 use indicatif::{ProgressBar, ProgressFinish, ProgressStyle};
@@ -57,8 +58,8 @@ pub fn open_bench(options: Options) -> Result<Bench> {
 }
 
 impl Measuring {
-    pub fn open(&self) -> Result<Bench> {
-        open_bench(self.options(Options::default().patience))
+    pub fn open(&self, default_patience: Duration) -> Result<Bench> {
+        open_bench(self.options(default_patience))
     }
 
     /// Runs `work` with the user's hooks, and with a progress bar if standard error is a terminal.

@@ -6,7 +6,7 @@ use anyhow::{Context, Result};
 
 use super::args::Measuring;
 use super::output::{Output, PLAIN};
-use super::{Exit, run};
+use super::{Exit, patience, run};
 use crate::analysis::Dossiers;
 use crate::bench::{Extras, Job, host_features};
 use crate::query::Resolver;
@@ -103,7 +103,8 @@ impl Args {
         let request = Request { paths: &self.paths, code: &self.code, hex: &self.hex, functions: &self.function };
         let snippets = snippet::gather(request, host_features(), &options)?;
         let jobs: Vec<Job> = snippets.iter().map(|snippet| Job::Snippet(snippet, &extras)).collect();
-        let bench = self.measuring.open()?;
+        let least = if self.why { patience::FOR_PORTS } else { patience::least() };
+        let bench = self.measuring.open(patience::for_run(&jobs).max(least))?;
         if !self.why {
             return run::finish(&self.output, &self.measuring.watched(|watch| bench.measure(&jobs, watch))?);
         }

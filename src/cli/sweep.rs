@@ -8,15 +8,13 @@ use anyhow::{Result, ensure};
 
 use super::args::{Measuring, Modes, Selection};
 use super::output::{Output, PLAIN};
-use super::{Exit, run, say};
+use super::{Exit, patience, run, say};
 use crate::bench::{self, Job, Shard, Tally, host_features};
 use crate::query::Resolver;
 use crate::record::{Convert, Existing, Record, Status, SweepFile, output};
 use crate::render::{self, Canvas, Format};
 use crate::sys::interrupt;
 use crate::text::{counted, joined};
-
-const PATIENCE_FOR_A_MODE: Duration = Duration::from_secs(30);
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -80,7 +78,7 @@ impl Args {
         let jobs: Vec<Job> =
             forms.iter().flat_map(|&form| self.mode.each().iter().map(move |&mode| Job::Form(form, mode))).collect();
         self.output.check_format()?;
-        let bench = run::open_bench(self.measuring.options(PATIENCE_FOR_A_MODE * self.mode.each().len() as u32))?;
+        let bench = self.measuring.open(patience::for_sweep(&jobs, self.mode.each()))?;
         let Some(path) = self.output.path().filter(|path| !output::is_stream(path)) else {
             ensure!(!self.resume, "--resume needs -o to name a regular file");
             return run::finish(&self.output, &self.measuring.watched(|watch| bench.measure(&jobs, watch))?);

@@ -7,7 +7,7 @@ use anyhow::Result;
 use super::args::Measuring;
 use super::output::{Output, PLAIN};
 use super::snippet::Handling;
-use super::{Exit, run, say};
+use super::{Exit, patience, run, say};
 use crate::bench::Tuner;
 use crate::query::Resolver;
 use crate::record::tuning::{Table, Winner};
@@ -54,7 +54,7 @@ impl Args {
             options: &options,
         };
         let table = self.table.as_deref().map(Table::load).transpose()?;
-        let bench = self.measuring.open()?;
+        let bench = self.measuring.open(patience::least())?;
         let question = tuner.question(&bench)?;
         if let Some(table) = table.filter(|_| !self.retune)
             && let Some(record) = tuner.recall(&bench, &table, &question)?
