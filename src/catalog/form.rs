@@ -150,6 +150,12 @@ impl Form {
         (!self.typed.is_plain()).then(|| self.typed.to_string())
     }
 
+    /// The same opcode with a register in place of its memory operand, if it has both.
+    pub(crate) fn on_registers(&self) -> Option<Self> {
+        let twin = Self { memory: false, broadcast: false, typed: Typed::default(), ..*self };
+        (self.memory && Self::of_code(self.code).contains(&twin)).then_some(twin)
+    }
+
     pub(crate) fn is_x87(&self) -> bool {
         use iced_x86::CpuidFeature::{FPU, FPU287, FPU387};
         self.code.cpuid_features().iter().any(|feature| [FPU, FPU287, FPU387].contains(feature))

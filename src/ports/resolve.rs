@@ -20,6 +20,8 @@ const FEWEST_CYCLES_A_COPY: f64 = 3.0;
 const FEWEST_ALIGNED_CYCLES: usize = 3;
 /// With fewer micro-ops than this confined to a set, none is confined to a part of it.
 const NONE_CONFINED: f64 = 0.35;
+/// Beside a load, a micro-op can read as nearly this much on a set that it is not confined to.
+const MOST_SPILL: f64 = 0.95;
 /// A slot's micro-op can take its port twice, as the halves of a wide vector do.
 const MOST_IN_A_SLOT: f64 = 2.0;
 /// A usage that is barely better than another, or slots this far from whole, are worth timing again.
@@ -210,17 +212,27 @@ pub fn resolve<L: Lab>(lab: &mut L, map: &PortMap, question: Question) -> Result
         let period = (HEADROOM * pace).max(by_width).max(taken.min(4.0) + 1.0).max(FEWEST_CYCLES_A_COPY);
         let others = period.ceil() as usize * set.len();
         let copies = copies(others);
-        let alone = lab.time(&Trial::of([(blocker.candidate.form, Trial::LONG)]))?;
+        let each = lab.time(&Trial::of([(blocker.candidate.form, Trial::LONG)]))?;
+        let each = each.map(|alone| alone / Trial::LONG as f64 * blocker.set.len() as f64 / set.len() as f64);
         // A blocker that reads the flags must not wait for the form's.
         let fresh_flags = if blocker.candidate.form.example().rflags_read() == 0 { 0 } else { copies };
-        let mix = Trial::of([(form, copies), (blocker.candidate.form, copies * others)]);
-        let mixed = lab.time(&mix.filled(Filler::Zeroing, fresh_flags))?;
-        let Some((alone, mixed)) = alone.zip(mixed) else { return Ok(Err(NO_LOOP.into())) };
-        let each = alone / Trial::LONG as f64 * blocker.set.len() as f64 / set.len() as f64;
+        let mut added = |form: Form| {
+            let mix = Trial::of([(form, copies), (blocker.candidate.form, copies * others)]);
+            let mixed = lab.time(&mix.filled(Filler::Zeroing, fresh_flags))?;
+            Ok(mixed.zip(each).map(|(mixed, each)| mixed / each / copies as f64 - others as f64))
+        };
+        let Some(mut confined) = added(form)? else { return Ok(Err(NO_LOOP.into())) };
+        if domain.is_vector()
+            && !stores
+            && (NONE_CONFINED..MOST_SPILL).contains(&confined)
+            && let Some(twin) = form.on_registers()
+        {
+            confined = added(twin)?.filter(|own| *own < NONE_CONFINED).unwrap_or(confined);
+        }
         let helping = if map.widest(Domain::Integer).is_within(set) { helpers.integer } else { 0.0 };
         // Loads beside other work are what a power throttle slows, so they can read far too high.
         let most = if domain == Domain::Load { accesses as f64 } else { f64::INFINITY };
-        counts.push(Count { set, confined: (mixed / each / copies as f64 - others as f64 - helping).min(most) });
+        counts.push(Count { set, confined: (confined - helping).min(most) });
     }
     let stored = store(map, form, throughput).filter(|_| stores);
     let by_stores = pressure(stored.as_slice());

@@ -10,6 +10,7 @@ use rand_chacha::ChaCha8Rng;
 
 use super::candidates::{Domain, candidates, plain_form};
 use super::fit::{Count, Fit};
+use super::map::Blocker;
 use super::set::{Load, pressure};
 use super::*;
 use crate::catalog::Form;
@@ -115,4 +116,42 @@ fn a_stall_behind_a_divider_is_no_micro_op_but_a_held_port_is() {
     };
     assert_eq!(trimmed(vec![(pair, 2.0), (loads, 1.0), (all, 10.0)], 9.0), [(pair, 2.0), (loads, 1.0)]);
     assert_eq!(trimmed(vec![(pair, 6.0)], 0.17), [(pair, 6.0)]);
+}
+
+/// A core on which one form reads as most of a micro-op against a blocker that does not confine it.
+struct Spilling {
+    model: Model,
+    form: Form,
+    blocker: Form,
+}
+
+impl Lab for Spilling {
+    type Halt = Infallible;
+
+    fn time(&mut self, trial: &Trial) -> Result<Option<f64>, Infallible> {
+        let spill = match trial.forms[..] {
+            [(form, copies), (blocker, _)] if (form, blocker) == (self.form, self.blocker) => {
+                0.8 * copies as f64 / self.model.micro_ops[&blocker][0].len() as f64
+            }
+            _ => 0.0,
+        };
+        Ok(self.model.time(trial)?.map(|cycles| cycles + spill))
+    }
+}
+
+#[test]
+fn a_load_form_is_not_confined_by_a_spill_that_its_register_form_lacks() {
+    let (all, three) = (PortSet(0b1111), PortSet(0b1101));
+    let vectors = candidates(Features::avx2()).into_iter().filter(|found| found.domain == Domain::Vector);
+    let blockers = Vec::from_iter(vectors.zip([all, three]).map(|(candidate, set)| Blocker { candidate, set }));
+    let mut micro_ops = HashMap::from_iter(blockers.iter().map(|each| (each.candidate.form, vec![each.set])));
+    let form = plain_form(Code::VEX_Vandnpd_xmm_xmm_xmmm128, true).unwrap();
+    micro_ops.extend([form, form.on_registers().unwrap()].map(|form| (form, vec![all])));
+    let model = Model { width: 6.0, micro_ops, noise: 0.0, random: ChaCha8Rng::seed_from_u64(0) };
+    let mut lab = Spilling { model, form, blocker: blockers[1].candidate.form };
+
+    let map = PortMap { width: 6, filler: Filler::Nop, blockers, closed: PortSet::EMPTY };
+    let question =
+        Question { form, throughput: 0.5, helpers: Helpers::default(), divides: false, accesses: 1, stores: false };
+    assert_eq!(resolve(&mut lab, &map, question).unwrap().unwrap().usage, [(all, 1.0)]);
 }

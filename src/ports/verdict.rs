@@ -7,7 +7,7 @@ use super::map::PortMap;
 use super::set::PortSet;
 
 /// The ports are sought afresh until two surveys agree, or this many have not.
-const MOST_SURVEYS: usize = 5;
+const MOST_SURVEYS: usize = 9;
 
 /// None if it found no ports.
 pub type Finding = Option<Arc<PortMap>>;
@@ -62,7 +62,9 @@ mod tests {
         assert_eq!(found(&[0b11, 0b110]), None);
         assert_eq!(found(&[0b11, 0b110, 0b11]), believed(0b11, true));
         assert_eq!(found(&[0b10001, 0b10001]), None);
-        assert_eq!(found(&[0b10001; 5]), believed(0b10001, true));
-        assert_eq!(found(&[0b10001, 0b10001, 0b11, 0b10010, 0b10100]), believed(0b11, false));
+        assert_eq!(found(&[0b10001; MOST_SURVEYS]), believed(0b10001, true));
+        let mut one_usual = [0b10001; MOST_SURVEYS];
+        one_usual[2] = 0b11;
+        assert_eq!(found(&one_usual), believed(0b11, false));
     }
 }
