@@ -41,6 +41,17 @@ fn a_file_of_the_first_format_opens_whole_however_it_was_saved() {
 }
 
 #[test]
+fn a_file_with_ports_typed_forms_and_loops_opens_whole() {
+    let (folder, text) =
+        (Folder::new(), fs::read_to_string(in_repository("tests/fixtures/results-1-ports.yaml")).unwrap());
+    folder.write("old.yaml", &text);
+    folder.run(&["report", "old.yaml", "-o", "old.json"]).exits(0);
+    for name in ["old.yaml", "old.json"] {
+        assert_eq!(folder.run(&["report", name]).records(), documents(&text));
+    }
+}
+
+#[test]
 fn report_filters_and_sorts() {
     let folder = with_fixture();
     let forms = |more: &[&str]| {
