@@ -12,7 +12,7 @@ use anyhow::Result;
 use self::cost::{OPCYCLES, cost, median};
 
 const FIRST_RELEASE: &str = "785bdf6";
-const TURNS: usize = 3;
+const TURNS: usize = 9;
 
 fn earlier_release() -> Result<PathBuf> {
     if let Some(program) = std::env::var_os("EARLIER") {

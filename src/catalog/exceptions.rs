@@ -1,5 +1,7 @@
 //! The one table of instructions that the generator cannot treat like all others.
 
+use std::sync::{LazyLock, OnceLock};
+
 use iced_x86::{Code, CpuidFeature as F, Mnemonic as M, Register};
 
 use crate::x86::{Operand, layout};
@@ -202,7 +204,9 @@ impl Row {
 }
 
 pub fn for_code(code: Code) -> impl Iterator<Item = &'static Row> {
-    TABLE.iter().filter(move |row| row.matches(code))
+    // Every loop asks this many times over.
+    static ROWS: LazyLock<Vec<OnceLock<Vec<&Row>>>> = LazyLock::new(|| vec![OnceLock::new(); Code::values().len()]);
+    ROWS[code as usize].get_or_init(|| TABLE.iter().filter(|row| row.matches(code)).collect()).iter().copied()
 }
 
 #[cfg(test)]

@@ -154,6 +154,10 @@ impl<'a> Dossier<'a> {
         (least.kind == Kind::Exact || least.case.is_some()).then_some(least.cycles.get())
     }
 
+    pub fn is_microcode(&self) -> bool {
+        self.ports.is_some_and(|record| record.warns(WarningKind::Microcode))
+    }
+
     /// Its own throughput, if its ports say less than that.
     pub fn unexplained_throughput(&self) -> Option<f64> {
         let says_less = |record: &Record| record.cycles.is_none() || record.warns(WarningKind::Unexplained);

@@ -44,6 +44,15 @@ struct Walk<'a> {
     reset: Locations,
 }
 
+/// What holds up a form whose ports do not explain its throughput.
+#[derive(PartialEq, Eq, PartialOrd, Ord)]
+enum Holdup {
+    /// A core has one sequencer for all microcode.
+    Sequencer,
+    /// It is not known to be shared with another opcode.
+    Own(Code),
+}
+
 impl Walk<'_> {
     fn touches_of(&self, instruction: &Instruction) -> impl Iterator<Item = &Touch> {
         self.touches.iter().filter(move |touch| touch.at == instruction.ip())
@@ -73,6 +82,21 @@ impl Walk<'_> {
         }
         all.push(Effects { writes: self.reset, ..Effects::default() });
         all
+    }
+
+    /// The cycles of the busiest holdup, and the instructions that share it.
+    fn held(&self, dossiers: &[Dossier]) -> (f64, Vec<&Instruction>) {
+        let mut holdups: BTreeMap<Holdup, (f64, Vec<&Instruction>)> = BTreeMap::new();
+        for (instruction, dossier) in self.path.iter().zip(dossiers) {
+            let is_plain = Form::of_instruction(instruction).is_some_and(|form| !form.has_own_loops());
+            if let Some(own) = dossier.unexplained_throughput().filter(|_| is_plain && !dossier.is_idiom(instruction)) {
+                let holdup = if dossier.is_microcode() { Holdup::Sequencer } else { Holdup::Own(instruction.code()) };
+                let (cycles, holders) = holdups.entry(holdup).or_default();
+                *cycles += own;
+                holders.push(instruction);
+            }
+        }
+        holdups.into_values().max_by(|a, b| a.0.total_cmp(&b.0)).unwrap_or_default()
     }
 
     /// Stores in a row to one line go at their own pace, and each change of line at another.
@@ -155,20 +179,14 @@ impl<'a> Dossiers<'a> {
         let mut steps = self.steps(walk, &dossiers, &chain.links);
         let pressure = pressure::spread(steps.iter().flat_map(|step| step.usage.iter().flatten()));
         let slots: u32 = steps.iter().map(|step| step.slots.unwrap_or(1)).sum();
-        let mut slow: BTreeMap<Code, f64> = BTreeMap::new();
-        for (instruction, dossier) in walk.path.iter().zip(&dossiers) {
-            let is_plain = Form::of_instruction(instruction).is_some_and(|form| !form.has_own_loops());
-            let own = dossier.unexplained_throughput().filter(|_| is_plain && !dossier.is_idiom(instruction));
-            own.into_iter().for_each(|own| *slow.entry(instruction.code()).or_default() += own);
-        }
-        let slowest = slow.into_iter().max_by(|a, b| a.1.total_cmp(&b.1));
+        let (held_for, holders) = walk.held(&dossiers);
 
         let by_ports = |width| [(Limit::Ports, pressure.cycles), (Limit::Width, f64::from(slots) / f64::from(width))];
         let always = [(Limit::Chain, chain.cycles)].into_iter().chain(self.width.into_iter().flat_map(by_ports));
         let others = [
             (Limit::Branches, self.branches(walk)),
             (Limit::Stores, walk.stores(&dossiers)),
-            (Limit::Throughput, slowest.map_or(0.0, |(_, own)| own)),
+            (Limit::Throughput, held_for),
         ];
         let all = always.chain(others.into_iter().filter(|(_, bound)| *bound > 0.0));
         let bounds: BTreeMap<Limit, Cycles> = all.map(|(limit, bound)| (limit, Cycles::new(bound))).collect();
@@ -189,10 +207,7 @@ impl<'a> Dossiers<'a> {
             }
             Limit::Branches => "following the taken branches".into(),
             Limit::Stores => "storing to one cache line after another".into(),
-            _ => format!(
-                "the throughput of {}",
-                mnemonics(walk.path.iter().filter(|found| slowest.is_some_and(|(code, _)| code == found.code())))
-            ),
+            _ => format!("the throughput of {}", mnemonics(holders.into_iter())),
         };
         let (is_explained, cycles) = (EXPLAINS.contains(&(bound.get() / cycles)), Cycles::new(cycles));
         let sentence = match is_explained {

@@ -64,3 +64,19 @@ fn memory_carries_a_chain_only_through_an_address_that_stays() {
     };
     assert_eq!([chain(true), chain(false)], [6.0, 0.0]);
 }
+
+#[test]
+fn throughputs_that_ports_do_not_explain_add_up_only_for_microcode() {
+    let explain = |kinds: &[WarningKind]| {
+        let records = ["Haddpd_xmm_xmmm128.reg", "Hsubpd_xmm_xmmm128.reg"].map(|id| {
+            let [_, mut ports] = form(id, &[], "v0");
+            ports.warnings.extend(kinds.iter().map(|kind| kind.saying("so")));
+            ports
+        });
+        // haddpd xmm0, xmm1; hsubpd xmm2, xmm1
+        let path = decode(&hex::decode("660f7cc1660f7dd1").unwrap(), 0);
+        Dossiers::of(&records).explain(Walk { path: &path, touches: &[], reset: Locations::NONE }, 2.0)
+    };
+    assert_eq!(bound(&explain(&[WarningKind::Unexplained]), Limit::Throughput), 1.0);
+    assert_eq!(bound(&explain(&[WarningKind::Unexplained, WarningKind::Microcode]), Limit::Throughput), 2.0);
+}
