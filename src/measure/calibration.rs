@@ -67,11 +67,9 @@ fn may_change_core(host: &Host) -> bool {
     may_be_hybrid && (host.cores.kind.is_none() || host.identity.hypervisor.is_some())
 }
 
-/// A knee at about half of the buffer that this model is known to have was found on a shared core.
+/// A gap of under half the buffer that this model is known to have was found on a shared core.
 fn whole_window(found: Window, known: Option<usize>) -> Window {
-    let share = |entries: &usize| found.gap as f64 / *entries as f64;
-    let halved = known.filter(|entries| (0.25..0.5).contains(&share(entries)));
-    halved.map_or(found, |entries| found.with_gap(0.7 * entries as f64))
+    known.filter(|entries| found.gap < entries / 2).map_or(found, |entries| found.with_gap(0.7 * entries as f64))
 }
 
 fn survey(machine: &dyn Machine, clock: Clock) -> Result<Surveyed> {

@@ -15,6 +15,10 @@ const STEPS_IN_A_SAMPLE: f64 = 160.0;
 /// By how much a jittery clock's samples may be lengthened for the whole run.
 const MOST_LENGTHENING: f64 = 4.0;
 const ROUNDS: usize = 15;
+/// In samples. A rung only passes or fails, but every later round is judged by the link, and in a
+/// short run one step of the clock is a tenth of that.
+const RUNG_LENGTH: f64 = 0.1;
+const LINK_LENGTH: f64 = 2.0;
 
 #[derive(Clone, Copy, Debug)]
 pub struct Scale {
@@ -127,13 +131,15 @@ impl Survey<'_> {
         }
     }
 
-    /// The cycles for one trip of a window, in the better of several runs. It overwrites the wider window.
-    fn window_trip(&mut self, window: Window, scale: Scale) -> Result<f64, Failure> {
+    /// The cycles for one trip of a window, in the better of several runs of `length` samples. It
+    /// overwrites the wider window.
+    fn window_trip(&mut self, window: Window, scale: Scale, length: f64) -> Result<f64, Failure> {
         const LOOKS: usize = 7;
         self.load(&window.program(), Bay::WiderWindow, 1)?;
         let sample_cycles = scale.tuning.sample / scale.cycle;
-        let trips = ((0.1 * sample_cycles / window.trip_cycles().max(200.0)) as u64).max(Window::TRIPS);
-        let [short, long] = [1.0, 0.4 * sample_cycles / scale.ruler_cycles].map(|passes| Yardstick::Ruler.run(passes));
+        let trips = ((length * sample_cycles / window.trip_cycles().max(200.0)) as u64).max(Window::TRIPS);
+        let [short, long] =
+            [1.0, length.max(0.4) * sample_cycles / scale.ruler_cycles].map(|passes| Yardstick::Ruler.run(passes));
         let counts = self.time([short, long, Run { bay: Bay::WiderWindow, trips }].repeat(LOOKS))?;
         let column = |number: usize, fraction: f64| {
             Sorted::new(counts.iter().skip(number).step_by(3).copied()).map_or(f64::NAN, |all| all.quantile(fraction))
@@ -145,7 +151,7 @@ impl Survey<'_> {
 
     /// Widens the gap for as long as the core spans one that is two rungs wider. None if it never fails to.
     pub fn climb(&mut self, mut window: Window, scale: Scale) -> Result<Option<Window>, Failure> {
-        while window.wider().overlaps(self.window_trip(window.wider(), scale)?) {
+        while window.wider().overlaps(self.window_trip(window.wider(), scale, RUNG_LENGTH)?) {
             let Some(next) = window.next_rung() else { return Ok(None) };
             window = next;
         }
@@ -153,7 +159,7 @@ impl Survey<'_> {
     }
 
     pub fn window(&mut self, scale: Scale) -> Result<Option<Window>, Failure> {
-        let closed = self.window_trip(Window::CLOSED, scale)?;
+        let closed = self.window_trip(Window::CLOSED, scale, LINK_LENGTH)?;
         if closed >= 1.0 { self.climb(Window::narrowest(closed), scale) } else { Ok(None) }
     }
 }

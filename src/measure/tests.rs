@@ -101,9 +101,26 @@ fn the_window_is_found_on_any_core_and_sees_a_stalled_sibling() {
 
 #[test]
 fn a_known_model_that_is_always_shared_is_never_quiet() {
-    let mut zen3 = machine(|_| Weather { sibling: Sibling::Stalled, ..CALM });
-    (zen3.host.identity.vendor, zen3.host.identity.family) = (Vendor::Amd, 0x19);
-    assert_eq!(time(zen3, SEVEN).quality, Quality::Busy);
+    // A sibling can make the buffer look far smaller than half.
+    for window in [256, 128] {
+        let mut zen3 = machine(|_| Weather { sibling: Sibling::Stalled, ..CALM });
+        (zen3.host.identity.vendor, zen3.host.identity.family, zen3.chip.window) = (Vendor::Amd, 0x19, window);
+        assert_eq!(time(zen3, SEVEN).quality, Quality::Busy);
+    }
+}
+
+#[test]
+fn the_steps_of_a_clock_do_not_move_what_the_window_is_judged_by() {
+    let expected = |clock_step| {
+        let mut host = Simulated::new(Chip::plain());
+        host.clock_step = clock_step;
+        calibrated(host, Settings::default()).gate.window().unwrap().with_gap(0.0).trip_cycles()
+    };
+    let truth = expected(1.0);
+    for step in 20..=36 {
+        let found = expected(f64::from(step));
+        assert!((found / truth - 1.0).abs() < 0.02, "{found} for {truth}, with steps of {step}");
+    }
 }
 
 #[test]

@@ -18,8 +18,8 @@ use crate::x86::{Element, Program, Start, Value};
 const ROOTS: [[u8; 4]; 2] = [[0xf2, 0x0f, 0x51, 0xc0], [0xf2, 0x0f, 0x51, 0xc9]];
 const NOP: u8 = 0x90;
 
-/// Chains that overlap take up to a quarter longer than with no gap, and others over half.
-const OVERLAPPING: f64 = 1.4;
+/// Chains that overlap take up to 1.4 times as long as with no gap, and others about twice.
+const OVERLAPPING: f64 = 1.5;
 /// Each gap that is tried is this much wider than the last.
 const RUNG: f64 = 1.25;
 

@@ -12,7 +12,7 @@ pub struct CpuModel {
     /// LLVM's name for it, which on a hybrid CPU stands for the large cores.
     llvm: &'static str,
     /// The entries of a reorder buffer that two threads share, as its maker gives them. This only
-    /// shows when a knee that was measured is the halved one.
+    /// shows when a knee that was measured is that of a shared core.
     pub window: Option<usize>,
     /// On a hybrid CPU, the name of an LLVM CPU that has only its small cores, or the nearest.
     small_cores: Option<&'static str>,
