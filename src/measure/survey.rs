@@ -17,7 +17,7 @@ const MOST_LENGTHENING: f64 = 4.0;
 const ROUNDS: usize = 15;
 /// In samples. A rung only passes or fails, but every later round is judged by the link, and in a
 /// short run one step of the clock is a tenth of that.
-const RUNG_LENGTH: f64 = 0.1;
+const RUNG_LENGTH: f64 = 0.4;
 const LINK_LENGTH: f64 = 2.0;
 
 #[derive(Clone, Copy, Debug)]
@@ -131,27 +131,41 @@ impl Survey<'_> {
         }
     }
 
-    /// The cycles for one trip of a window, in the better of several runs of `length` samples. It
-    /// overwrites the wider window.
-    fn window_trip(&mut self, window: Window, scale: Scale, length: f64) -> Result<f64, Failure> {
+    /// The cycles for one trip of the closed window and of this one, which take turns. Each is the
+    /// better of several runs. It overwrites both windows' bays.
+    fn window_trips(&mut self, window: Window, scale: Scale, samples: f64) -> Result<[f64; 2], Failure> {
         const LOOKS: usize = 7;
+        self.load(&Window::CLOSED.program(), Bay::Window, 1)?;
         self.load(&window.program(), Bay::WiderWindow, 1)?;
-        let sample_cycles = scale.tuning.sample / scale.cycle;
-        let trips = ((length * sample_cycles / window.trip_cycles().max(200.0)) as u64).max(Window::TRIPS);
-        let [short, long] =
-            [1.0, length.max(0.4) * sample_cycles / scale.ruler_cycles].map(|passes| Yardstick::Ruler.run(passes));
-        let counts = self.time([short, long, Run { bay: Bay::WiderWindow, trips }].repeat(LOOKS))?;
+        let length = samples * scale.tuning.sample / scale.cycle;
+        let run = |bay, window: Window| Run {
+            bay,
+            trips: ((length / window.trip_cycles().max(200.0)) as u64).max(Window::TRIPS),
+        };
+        let [short, long] = [1.0, length / scale.ruler_cycles].map(|passes| Yardstick::Ruler.run(passes));
+        let look = [short, long, run(Bay::Window, Window::CLOSED), run(Bay::WiderWindow, window)];
+        let counts = self.time(look.repeat(LOOKS))?;
         let column = |number: usize, fraction: f64| {
-            Sorted::new(counts.iter().skip(number).step_by(3).copied()).map_or(f64::NAN, |all| all.quantile(fraction))
+            let all = Sorted::new(counts.iter().skip(number).step_by(look.len()).copied());
+            all.map_or(f64::NAN, |all| all.quantile(fraction))
         };
         let cycles = |run| Yardstick::Ruler.passes(run) * scale.ruler_cycles;
         let cycle = (column(1, 0.5) - column(0, 0.5)) / (cycles(long) - cycles(short));
-        Ok(((column(2, 0.3) - column(0, 0.5)) / cycle + cycles(short)) / trips as f64)
+        let trip = |at: usize| ((column(at, 0.3) - column(0, 0.5)) / cycle + cycles(short)) / look[at].trips as f64;
+        Ok([2, 3].map(trip))
+    }
+
+    /// A sibling that multiplies can slow the ruler until any gap seems spanned, and a gap that is too
+    /// wide is never quiet again. So the closed window must agree.
+    fn spans(&mut self, window: Window, scale: Scale) -> Result<bool, Failure> {
+        let [closed, trip] = self.window_trips(window, scale, RUNG_LENGTH)?;
+        let usual = window.with_gap(0.0).trip_cycles();
+        Ok(trip > 0.0 && window.overlaps(trip) && window.overlaps(trip * usual / closed))
     }
 
     /// Widens the gap for as long as the core spans one that is two rungs wider. None if it never fails to.
     pub fn climb(&mut self, mut window: Window, scale: Scale) -> Result<Option<Window>, Failure> {
-        while window.wider().overlaps(self.window_trip(window.wider(), scale, RUNG_LENGTH)?) {
+        while self.spans(window.wider(), scale)? {
             let Some(next) = window.next_rung() else { return Ok(None) };
             window = next;
         }
@@ -159,7 +173,7 @@ impl Survey<'_> {
     }
 
     pub fn window(&mut self, scale: Scale) -> Result<Option<Window>, Failure> {
-        let closed = self.window_trip(Window::CLOSED, scale, LINK_LENGTH)?;
+        let [closed, _] = self.window_trips(Window::CLOSED, scale, LINK_LENGTH)?;
         if closed >= 1.0 { self.climb(Window::narrowest(closed), scale) } else { Ok(None) }
     }
 }

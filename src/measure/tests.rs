@@ -110,6 +110,17 @@ fn a_known_model_that_is_always_shared_is_never_quiet() {
 }
 
 #[test]
+fn a_ruler_that_is_slowed_for_a_while_does_not_widen_the_window() {
+    for slow_runs in (100..400).step_by(7) {
+        let weather = move |run| Weather { is_small_core: run < slow_runs, ..CALM };
+        let calibration = calibrated(after_survey(weather), Settings::default());
+        let found = calibration.gate.window();
+        time_on(&calibration, None, SEVEN).unwrap();
+        assert_eq!(calibration.gate.window(), found, "after {slow_runs} slow runs");
+    }
+}
+
+#[test]
 fn the_steps_of_a_clock_do_not_move_what_the_window_is_judged_by() {
     let expected = |clock_step| {
         let mut host = Simulated::new(Chip::plain());
