@@ -12,7 +12,8 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
-#include <x86intrin.h>
+
+#include "../ticks.h"
 
 enum { ROUNDS = 2000, CALLS = 200, PAGE = 4096 };
 
@@ -20,19 +21,6 @@ enum { ROUNDS = 2000, CALLS = 200, PAGE = 4096 };
 static _Alignas(PAGE) char memory[4 * PAGE];
 static char *const first = memory, *const second = memory + 2 * PAGE + 1344;
 static size_t length;
-
-static uint64_t now(void) {
-    _mm_lfence();
-    uint64_t ticks = __rdtsc();
-    _mm_lfence();
-    return ticks;
-}
-
-#define TICKS(times, statement) ({ \
-    uint64_t start = now(); \
-    for (int i = 0; i < (times); i++) statement; \
-    (double)(now() - start); \
-})
 
 /* Without the ticks of starting and stopping. */
 #define EACH(statement) ((TICKS(2 * CALLS, statement) - TICKS(CALLS, statement)) / CALLS)

@@ -17,6 +17,8 @@
 #include <ucontext.h>
 #include <x86intrin.h>
 
+#include "../ticks.h"
+
 enum { ROUNDS = 10000, QUIETEST = 100, ROOM = 20480, MOST_OFFSETS = 32 };
 enum data { BYTES, WORDS, FLOATS, DOUBLES, TEXT, LIST };
 typedef void kernel(size_t, void *, void *, void *);
@@ -53,19 +55,6 @@ static void prepare(enum data data, size_t n) {
     if (data == TEXT) memory[0][n] = 0;
     for (size_t i = 0; data == LIST && i < n; i++) ((char **)memory)[2 * i] = i + 1 < n ? memory[0] + 16 * (i + 1) : 0;
 }
-
-static uint64_t now(void) {
-    _mm_lfence();
-    uint64_t ticks = __rdtsc();
-    _mm_lfence();
-    return ticks;
-}
-
-#define TICKS(times, statement) ({ \
-    uint64_t start = now(); \
-    for (int i = 0; i < (times); i++) statement; \
-    (double)(now() - start); \
-})
 
 /* The cycles of the canary, of the short call and of the long one. */
 typedef double timing[3];

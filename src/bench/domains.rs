@@ -123,7 +123,7 @@ pub fn of(timer: &mut Timer, form: Form) -> Result<Domains, Failure> {
     let form =
         if form.masking == Masking::Merge && Form::of_code(form.code).contains(&zeroing) { zeroing } else { form };
     let form = Form { broadcast: false, rounding: false, typed: Default::default(), ..form };
-    let generator = Generator { form, features: timer.meter.calibration.features, seed: 0 };
+    let generator = timer.shared_generator(form);
     timer.shared(&timer.partners.domains, form, |timer| find(timer, generator))
 }
 

@@ -12,7 +12,7 @@ use super::domains::{self, DomainMap};
 use super::repeats::Method::Steady;
 use super::timer::{Timer, generated};
 use crate::catalog::Form;
-use crate::chain::{Anchor, Chain, Generator, Leg, PathSpec, Shape, ValueSet, anchor};
+use crate::chain::{Anchor, Chain, Leg, PathSpec, Shape, ValueSet, anchor};
 use crate::measure::Failure;
 use crate::record::{Convention, Domains, Tolerance};
 use crate::x86::Operand;
@@ -22,11 +22,6 @@ pub struct OneWay {
     pub cycles: f64,
     /// Those that it rests on.
     pub conventions: BTreeSet<Convention>,
-}
-
-/// Partners have the same figures whatever the run's seed.
-fn generator(timer: &Timer, form: Form) -> Generator {
-    Generator { form, features: timer.meter.calibration.features, seed: 0 }
 }
 
 /// What is left for each copy of the subject, of a loop that takes so many `cycles`. Any partner that is
@@ -74,7 +69,7 @@ fn in_own_loop(
     path: PathSpec,
     with_subject: impl Fn(&[Leg]) -> Option<Leg>,
 ) -> Result<OneWay, Failure> {
-    let chain = generated(generator(timer, form).chain(path, ValueSet::Ones, Shape::Plain))?;
+    let chain = generated(timer.shared_generator(form).chain(path, ValueSet::Ones, Shape::Plain))?;
     let (cycles, own) = (timer.time(Steady, &chain.program)?.cycles, domains::of(timer, form)?);
     let kept = with_subject(&generated(chain.legs())?)
         .and_then(|leg| if let Leg::Partner(form) = leg { Some(form) } else { None });
@@ -82,18 +77,18 @@ fn in_own_loop(
 }
 
 fn from_base(timer: &mut Timer, form: Form, with_subject: Option<Form>) -> Result<OneWay, Failure> {
-    let path = PathSpec { from: Operand::Base, ..generated(generator(timer, form).partner_path())? };
+    let path = PathSpec { from: Operand::Base, ..generated(timer.shared_generator(form).partner_path())? };
     in_own_loop(timer, form, path, |_| with_subject.map(Leg::Partner))
 }
 
 fn load(code: Code) -> Form {
-    Form::of_code(code).into_iter().find(|form| form.memory).expect("an anchor names a load")
+    Form::with_memory(code).expect("an anchor names a load")
 }
 
 /// A register is ready after a whole number of cycles, so a partner's noise is kept out of every path that it serves.
 fn partner(timer: &mut Timer, form: Form) -> Result<OneWay, Failure> {
     timer.shared(&timer.partners.legs, form, |timer| {
-        let path = generated(generator(timer, form).partner_path())?;
+        let path = generated(timer.shared_generator(form).partner_path())?;
         let (mut leg, convention) = match anchor(form) {
             Some((convention, Anchor::HalfTrip)) => {
                 let trip = in_own_loop(timer, form, path, |legs| legs.last().copied())?;

@@ -187,6 +187,11 @@ impl<'a, 'm> Timer<'a, 'm> {
         Ok((tolerable.unwrap_or(ValueSet::Ones), None))
     }
 
+    /// What a run shares has the same figures whatever its seed.
+    pub fn shared_generator(&self, form: Form) -> Generator {
+        Generator { form, features: self.meter.calibration.features, seed: 0 }
+    }
+
     /// What `find` gives, with each of its timings confirmed at once. It is called only if the run does not know.
     pub fn shared<K: Hash + Eq, V: Clone>(
         &mut self,

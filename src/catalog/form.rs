@@ -61,6 +61,11 @@ impl Form {
         id
     }
 
+    /// An opcode's plainest form with a memory operand.
+    pub(crate) fn with_memory(code: Code) -> Option<Self> {
+        Self::of_code(code).into_iter().find(|form| form.memory)
+    }
+
     pub(crate) fn of_code(code: Code) -> Vec<Self> {
         let opcode = code.op_code();
         let mut forms = Vec::new();

@@ -32,8 +32,6 @@ pub use frame::{CounterVariables, FloatFlags, SYSTEM_CALL};
 
 type Assembler = VecAssembler<X64Relocation>;
 
-/// Some hundreds of bytes hide the loop's own cost and fit every micro-op cache.
-const BODY_BYTES: usize = 600;
 const BREAKPOINT: u8 = 0xcc;
 /// How far a pointer may move before the loop takes it back.
 const POINTER_RANGE: usize = 1000;
@@ -134,7 +132,7 @@ pub const FRAME_BYTES: u64 = Variables::BYTES * CodeSlot::COUNT as u64;
 
 /// How many copies of the body make a good loop.
 pub fn most_copies(program: &Program) -> usize {
-    let usual = || BODY_BYTES.div_ceil(program.body.bytes.len().max(1)).min(copies_in_range(program));
+    let usual = || Program::TRIP_BYTES.div_ceil(program.body.bytes.len().max(1)).min(copies_in_range(program));
     program.sandbox.as_ref().and_then(|sandbox| sandbox.copies).unwrap_or_else(usual)
 }
 

@@ -129,12 +129,13 @@ pub fn follow(pass: &Pass, effects: &[Effects]) -> Memory {
         Vec::from_iter(all.filter(|used| used.access() != OpAccess::NoMemAccess))
     };
     let operands = Vec::from_iter(pass.instructions.iter().map(&mut used));
+    if operands.iter().all(Vec::is_empty) {
+        return Memory::default();
+    }
     let start: [u64; 16] = std::array::from_fn(|number| unknown(0, number as u64));
     let (mut machine, mut latest) = (Machine { general: start, stored: HashMap::new() }, BTreeMap::new());
-    let mut memory =
-        Memory { passes: if operands.iter().all(Vec::is_empty) { 0 } else { FURTHEST }, ..Memory::default() };
-    let mut order = 0u64;
-    for turn in (0..=memory.passes).filter(|_| memory.passes > 0).collect::<Vec<_>>() {
+    let (mut memory, mut order) = (Memory { passes: FURTHEST, ..Memory::default() }, 0u64);
+    for turn in 0..=FURTHEST {
         general_numbers(pass.reset).for_each(|number| machine.general[number] = start[number]);
         for (position, ((instruction, effects), operands)) in
             pass.instructions.iter().zip(effects).zip(&operands).enumerate()
@@ -160,7 +161,7 @@ pub fn follow(pass: &Pass, effects: &[Effects]) -> Memory {
                     .range(load.address.saturating_sub(CACHE_LINE)..load.end())
                     .map(|(_, stored): (_, &(u64, usize, Access))| stored);
                 let last = near
-                    .filter(|(.., store)| turn == memory.passes && store.end() > load.address)
+                    .filter(|(.., store)| turn == FURTHEST && store.end() > load.address)
                     .max_by_key(|(order, ..)| *order);
                 memory.reloads.extend(last.map(|&(_, stored_in, store)| Reload {
                     load,

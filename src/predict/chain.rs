@@ -22,7 +22,7 @@ pub enum Forwarding {
 
 /// The plain store and load, whose round trip is what renaming saves.
 pub fn plain_moves() -> [Form; 2] {
-    [Code::Mov_rm64_r64, Code::Mov_r64_rm64].map(|code| Form::of_code(code).pop().expect("it has a memory form"))
+    [Code::Mov_rm64_r64, Code::Mov_r64_rm64].map(|code| Form::with_memory(code).expect("it has a memory form"))
 }
 
 fn round_trip(costs: &Costs) -> f64 {
@@ -63,7 +63,7 @@ fn is_renamed(core: &CoreCosts, pass: &Pass, Reload { load, store, .. }: Reload)
     name(load) == name(store) && is_whole && needs.into_iter().all(|(applies, fact)| !applies || core.does(fact))
 }
 
-pub fn forwarding(core: &CoreCosts, pass: &Pass, reload: Reload) -> Forwarding {
+fn forwarding(core: &CoreCosts, pass: &Pass, reload: Reload) -> Forwarding {
     let Reload { load, store, .. } = reload;
     let is_inner = load.address != store.address;
     if load.address < store.address
@@ -197,11 +197,11 @@ impl<'a> Dependencies<'a> {
             let producers = Vec::from_iter(producers.filter(|&producer| producer != position));
             if is_plain(step) {
                 is_held[position] = effects.reads.iter().any(|input| is_late[input.index()]);
-                let pair = match producers.iter().any(|&producer| is_held[producer]) {
-                    true => Fact::LoadedPair,
-                    false => Fact::DependentPair,
+                let is_loaded = match producers[..] {
+                    [] => is_held[position],
+                    _ => producers.iter().any(|&producer| is_held[producer]),
                 };
-                let pair = if producers.is_empty() && is_held[position] { Fact::LoadedPair } else { pair };
+                let pair = if is_loaded { Fact::LoadedPair } else { Fact::DependentPair };
                 pairs[position] = (!producers.is_empty() || step.slots > 1).then_some(pair);
                 producers.iter().for_each(|&producer| feeds[producer] = true);
             }

@@ -12,6 +12,11 @@ use crate::text::joined;
 pub struct PortName(pub String);
 
 impl PortName {
+    /// `v12` is `v` and `12`. A divider has no number.
+    pub(crate) fn parts(&self) -> (&str, &str) {
+        self.0.split_at(self.0.trim_end_matches(|character: char| character.is_ascii_digit()).len())
+    }
+
     /// Whether it is no port for loads or stores, and no divider.
     pub fn computes(&self) -> bool {
         !self.0.starts_with(['l', 's']) && !self.0.ends_with("div")

@@ -14,7 +14,7 @@ use crate::text::{counted, joined};
 
 /// Computing ports first, then loads and stores, then the rest.
 pub fn port_order(name: &PortName) -> (usize, usize, PortName) {
-    let (letters, number) = name.0.split_at(name.0.find(|c: char| c.is_ascii_digit()).unwrap_or(name.0.len()));
+    let (letters, number) = name.parts();
     let place = ["p", "i", "v", "l", "s"].iter().position(|known| *known == letters);
     (place.unwrap_or(usize::MAX), number.parse().unwrap_or(0), name.clone())
 }

@@ -34,18 +34,13 @@ const BUFFERS: [(Fact, &str, Option<&str>); 4] = [
 const REGISTER_FILES: [(Fact, &str, &str); 2] =
     [(Fact::IntegerRegisters, "Integer", "[GR64]"), (Fact::VectorRegisters, "Vector", "[VR128X, VR256X, VR512]")];
 
-/// `v12` is `v` and `12`. A divider has no number.
-fn split(port: &PortName) -> (&str, &str) {
-    port.0.split_at(port.0.trim_end_matches(|character: char| character.is_ascii_digit()).len())
-}
-
 /// Without the model's prefix: `PortI0`, `PortI012`, `Div` or `IntToVec`.
 pub fn resource_name(resource: &Resource) -> String {
     let ports = match resource {
         Resource::Ports(PortsKey(ports)) => ports,
         Resource::Limiter(limiter) => return limiter.to_string(),
     };
-    let parts = Vec::from_iter(ports.iter().map(split));
+    let parts = Vec::from_iter(ports.iter().map(PortName::parts));
     let separator = if parts.iter().any(|(_, number)| number.len() > 1) { "_" } else { "" };
     let run = |run: &[(&str, &str)]| {
         identifier(run[0].0) + &joined(run.iter().map(|(_, number)| format!("{separator}{number}")), "")
@@ -101,7 +96,7 @@ impl Machine<'_> {
         let name = |ports: &[PortName]| format!("{prefix}{}", resource_name(&Resource::Ports(PortsKey(ports.into()))));
         let mut queues = String::new();
         for (fact, letters, queue) in BUFFERS {
-            let behind = Vec::from_iter(ports.iter().filter(|port| letters.contains(split(port).0)).cloned());
+            let behind = Vec::from_iter(ports.iter().filter(|port| letters.contains(port.parts().0)).cloned());
             let Some(size) = self.fact(fact).filter(|_| !behind.is_empty()) else { continue };
             queues.extend(queue.map(|queue| format!("def {prefix}{queue} : {queue}<{}>;\n", name(&behind))));
             sets.insert(behind, Some((fact, size)));

@@ -81,7 +81,7 @@ pub struct Occupancy {
 
 /// The costs of a plain load or store of this opcode.
 pub fn memory_form(costs: &Costs, code: Code) -> Option<&FormCost> {
-    costs.forms.get(&Form::of_code(code).into_iter().find(|form| form.memory)?)
+    costs.forms.get(&Form::with_memory(code)?)
 }
 
 impl Occupancy {

@@ -186,6 +186,10 @@ pub struct Program {
 }
 
 impl Program {
+    /// The copies of a body in one trip take about this many bytes, which hide the loop's own cost and fit every
+    /// micro-op cache.
+    pub const TRIP_BYTES: usize = 600;
+
     pub fn new(bytes: Vec<u8>, start: Start) -> Self {
         Self { body: Code::new(bytes, 0, Vec::new()), start, ..Self::default() }
     }

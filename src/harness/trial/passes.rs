@@ -23,8 +23,7 @@ use crate::x86::{Locations, Program, Stride, trace};
 const LONGEST_WATCHED: usize = 2000;
 /// Enough to see how things move, since the first pass may differ. Fewer copies than this would not hide a rewind.
 const WATCHED_PASSES: usize = 4;
-/// The copies of one trip take about this many bytes, as they do for any loop.
-const TRIP_BYTES: usize = 600;
+
 /// A body that moves through memory gets more copies if they fit these, so that a pass does not wait for the last one's stores.
 const LONGEST_TRIP_BYTES: usize = 2400;
 const MOVING_COPIES: usize = 8;
@@ -205,7 +204,7 @@ impl<'a> HarnessBuilder<'a> {
     ) -> Result<Harness, TrialFailure> {
         let mut plan = self.plan(seed, passes);
         let (body, rewind) = (self.body(&mut plan, reset, &trace)?, self.snapshot(&mut plan, drift)?);
-        let copies = (TRIP_BYTES.div_ceil(body.emitted.code.bytes.len()) as u64).min(passes);
+        let copies = (Program::TRIP_BYTES.div_ceil(body.emitted.code.bytes.len()) as u64).min(passes);
         let mut emitter = Emitter::default();
         rewind.restore(&mut emitter, &[])?;
         scaffold::repeat(&mut emitter, (passes / copies) as u32, |emitter| {
@@ -242,7 +241,7 @@ impl<'a> HarnessBuilder<'a> {
         }
         let (rewind, length) = (emitter.finish(0)?.code, body.emitted.code.bytes.len());
         let least = if trace.moves() && trace.stores() { MOVING_COPIES.min(LONGEST_TRIP_BYTES / length) } else { 1 };
-        let wanted = TRIP_BYTES.div_ceil(length).max(least);
+        let wanted = Program::TRIP_BYTES.div_ceil(length).max(least);
         let buffers: Vec<_> = self.analyzed.planner.given.buffers().collect();
         let mut copies = trace.most_passes(wanted as u64, &buffers).max(1) as usize;
         loop {
