@@ -6,12 +6,14 @@
 
 use std::sync::Arc;
 
-use super::repeats::Method::Steady;
+use super::repeats::Method::{Brief, Steady};
+use super::repeats::Scrutiny;
 use super::timer::{Timer, generated};
 use crate::catalog::{Form, Masking};
 use crate::chain::{Generator, Neighbour, PathSpec, Shape, ValueSet};
 use crate::measure::Failure;
 use crate::record::{Bypass, BypassDelay, Cycles, Domain, Domains, Tolerance};
+use crate::x86::Program;
 
 /// From each neighbour, to each.
 type Delays = [[u32; 3]; 3];
@@ -78,12 +80,13 @@ enum End {
     Output,
 }
 
-/// None if the timings fit no domain.
+/// None if the timings fit no domain. The loops are added to those that were `timed`.
 fn domain_of(
     timer: &mut Timer,
     generator: Generator,
     (path, end): (PathSpec, End),
     has_both: bool,
+    timed: &mut Vec<Program>,
 ) -> Result<Option<Domain>, Failure> {
     let map = DomainMap::of(timer)?;
     let integer = map.distinct[0].0;
@@ -103,9 +106,9 @@ fn domain_of(
             Shape::Between(other, Some(neighbour))
         };
         let chain = generated(generator.chain(path, ValueSet::Ones, shape))?;
-        rests.push(
-            timer.time(Steady, &chain.program)?.cycles / chain.subjects as f64 - latency - delay(domain, integer),
-        );
+        rests
+            .push(timer.time(Brief, &chain.program)?.cycles / chain.subjects as f64 - latency - delay(domain, integer));
+        timed.push(chain.program);
     }
     let misfit = |own: Domain| {
         let alone = || map.distinct.iter().zip(&rests).map(|((domain, ..), rest)| rest - delay(own, *domain));
@@ -116,23 +119,42 @@ fn domain_of(
     Ok(candidates.into_iter().find(|&own| misfit(own) < 2.0 * Tolerance::LATENCY.cycles))
 }
 
-/// Those of a form are found on the one that differs only in how it is decorated, and stand for the whole run.
-pub fn of(timer: &mut Timer, form: Form) -> Result<Domains, Failure> {
+/// The form that differs only in how it is decorated, and so has the same domains.
+fn undecorated(form: Form) -> Form {
     // The old value that a mask merges is no source, and may come by another way.
     let zeroing = Form { masking: Masking::Zero, ..form };
     let form =
         if form.masking == Masking::Merge && Form::of_code(form.code).contains(&zeroing) { zeroing } else { form };
-    let form = Form { broadcast: false, rounding: false, typed: Default::default(), ..form };
-    let generator = timer.shared_generator(form);
-    timer.shared(&timer.partners.domains, form, |timer| find(timer, generator))
+    Form { broadcast: false, rounding: false, typed: Default::default(), ..form }
 }
 
-fn find(timer: &mut Timer, generator: Generator) -> Result<Domains, Failure> {
+pub fn of_subject(timer: &mut Timer, form: Form) -> Result<Domains, Failure> {
+    let form = undecorated(form);
+    timer.reused(&timer.partners.subject_domains, form, |timer| find(timer, form))
+}
+
+pub fn of_partner(timer: &mut Timer, form: Form) -> Result<Domains, Failure> {
+    let form = undecorated(form);
+    timer.shared(&timer.partners.domains, form, |timer| find(timer, form))
+}
+
+/// A slow mode in one loop would set the two ends apart, so such a finding is confirmed. An end that is in no
+/// vector register counts as the first domain's.
+fn find(timer: &mut Timer, form: Form) -> Result<Domains, Failure> {
+    let (generator, mut timed) = (timer.shared_generator(form), Vec::new());
     let ends = generator.vector_ends();
     let mut of = |path: Option<PathSpec>, end| {
-        path.map_or(Ok(None), |path| domain_of(timer, generator, (path, end), ends.input == ends.output))
+        path.map(|path| domain_of(timer, generator, (path, end), ends.input == ends.output, &mut timed)).transpose()
     };
-    Ok(Domains { input: of(ends.input, End::Input)?, output: of(ends.output, End::Output)? })
+    let (input, output) = (of(ends.input, End::Input)?, of(ends.output, End::Output)?);
+    if !timed.is_empty() {
+        let first = Some(DomainMap::of(timer)?.distinct[0].0);
+        let [input, output] = [input, output].map(|end| end.unwrap_or(first));
+        if input.is_none() || input != output {
+            timed.iter().for_each(|program| timer.doubt(Brief, program, Scrutiny::Confirm));
+        }
+    }
+    Ok(Domains { input: input.flatten(), output: output.flatten() })
 }
 
 #[cfg(test)]

@@ -246,7 +246,7 @@ impl Paths<'_, '_, '_> {
 }
 
 pub fn measure(timer: &mut Timer, generator: Generator, blank: Record) -> Result<Record, Failure> {
-    let domains = domains::of(timer, generator.form)?;
+    let domains = domains::of_subject(timer, generator.form)?;
     // Samples that scatter cast no doubt on a domain that they fit.
     let floor = Some(timer.take_quality()).filter(|quality| *quality == Quality::Busy).unwrap_or(Quality::Quiet);
     let (conventions, found, throughputs) = Default::default();

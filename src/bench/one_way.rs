@@ -50,7 +50,7 @@ pub fn remainder(
                     left.cycles -= leg.cycles;
                     left.conventions.extend(leg.conventions);
                 }
-                domains::of(timer, form)?
+                domains::of_partner(timer, form)?
             }
         });
     }
@@ -70,7 +70,7 @@ fn in_own_loop(
     with_subject: impl Fn(&[Leg]) -> Option<Leg>,
 ) -> Result<OneWay, Failure> {
     let chain = generated(timer.shared_generator(form).chain(path, ValueSet::Ones, Shape::Plain))?;
-    let (cycles, own) = (timer.time(Steady, &chain.program)?.cycles, domains::of(timer, form)?);
+    let (cycles, own) = (timer.time(Steady, &chain.program)?.cycles, domains::of_partner(timer, form)?);
     let kept = with_subject(&generated(chain.legs())?)
         .and_then(|leg| if let Leg::Partner(form) = leg { Some(form) } else { None });
     remainder(timer, &chain, cycles, own, kept)

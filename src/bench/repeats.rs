@@ -14,6 +14,8 @@ use crate::record::{Quality, Tolerance};
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum Method {
     Steady,
+    /// From few samples, which tell whole cycles apart.
+    Brief,
     Unthrottled,
 }
 

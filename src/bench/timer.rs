@@ -15,12 +15,11 @@ use crate::measure::{Epoch, Failure, Fault, Meter, Throttle, Timing};
 use crate::record::{Cycles, Domains, Loop, Quality, ReasonKind, Tolerance, Warning, WarningKind};
 use crate::x86::{Program, print};
 
-#[derive(Clone)]
 struct Known<V> {
     value: V,
     quality: Quality,
     epoch: Epoch,
-    /// What is not quiet serves this many more times before it is found again.
+    /// What is not quiet serves this many more times on a quiet core before it is found again.
     uses_left: u32,
 }
 
@@ -33,12 +32,22 @@ impl<K, V> Default for Shared<K, V> {
     }
 }
 
+impl<K: Hash + Eq, V: Clone> Shared<K, V> {
+    fn keep(&self, key: K, known: Known<V>) -> V {
+        let value = known.value.clone();
+        self.0.lock().expect("no holder panics").insert(key, known);
+        value
+    }
+}
+
 /// What the latencies of all forms rest on.
 #[derive(Default)]
 pub struct Partners {
     measured: Shared<Reference, f64>,
     pub legs: Shared<Form, OneWay>,
     pub domains: Shared<Form, Domains>,
+    /// Of forms under test, for those that differ only in how they are decorated.
+    pub subject_domains: Shared<Form, Domains>,
     pub bypass: Shared<(), Arc<DomainMap>>,
 }
 
@@ -132,6 +141,7 @@ impl<'a, 'm> Timer<'a, 'm> {
     pub fn time(&mut self, method: Method, program: &Program) -> Result<Timing, Failure> {
         let time = |meter: &mut Meter| match method {
             Method::Steady => meter.time(program),
+            Method::Brief => meter.time_briefly(program),
             Method::Unthrottled => meter.time_unthrottled(program),
         };
         if !self.is_sharing {
@@ -192,6 +202,28 @@ impl<'a, 'm> Timer<'a, 'm> {
         Generator { form, features: self.meter.calibration.features, seed: 0 }
     }
 
+    /// What the run has found, unless it is time to seek that again.
+    fn known<K: Hash + Eq, V: Clone>(&mut self, shared: &Shared<K, V>, key: &K) -> Option<V> {
+        let epoch = self.meter.calibration.detector.epoch();
+        let mut all = shared.0.lock().expect("no holder panics");
+        let known = all.get_mut(key)?;
+        if known.epoch < epoch {
+            return None;
+        } else if known.quality != Quality::Quiet && self.meter.was_quiet {
+            known.uses_left = known.uses_left.checked_sub(1)?;
+        }
+        self.note(known.quality, known.epoch);
+        Some(known.value.clone())
+    }
+
+    /// What `find` gives, as good as the worst of its timings.
+    fn found<V>(&mut self, find: impl FnOnce(&mut Self) -> Result<V, Failure>) -> Result<Known<V>, Failure> {
+        let (outer, epoch) = (self.take_quality(), self.meter.calibration.detector.epoch());
+        let (value, quality) = (find(self), self.quality);
+        self.quality = quality.max(outer);
+        Ok(Known { value: value?, quality, epoch, uses_left: 8 })
+    }
+
     /// What `find` gives, with each of its timings confirmed at once. It is called only if the run does not know.
     pub fn shared<K: Hash + Eq, V: Clone>(
         &mut self,
@@ -199,27 +231,28 @@ impl<'a, 'm> Timer<'a, 'm> {
         key: K,
         find: impl FnOnce(&mut Self) -> Result<V, Failure>,
     ) -> Result<V, Failure> {
-        let epoch = self.meter.calibration.detector.epoch();
-        let known = shared.0.lock().expect("no holder panics").get_mut(&key).and_then(|known| {
-            let holds = known.quality == Quality::Quiet && known.epoch >= epoch;
-            known.uses_left = if holds { 0 } else { known.uses_left.checked_sub(1)? };
-            Some(known.clone())
-        });
-        if let Some(known) = known {
-            self.note(known.quality, known.epoch);
-            return Ok(known.value);
+        if let Some(value) = self.known(shared, &key) {
+            return Ok(value);
         }
-        let (outer, was_sharing) = (self.take_quality(), std::mem::replace(&mut self.is_sharing, true));
-        let found = find(self);
-        let quality = self.quality;
-        (self.quality, self.is_sharing) = (quality.max(outer), was_sharing);
-        let value = found?;
-        shared
-            .0
-            .lock()
-            .expect("no holder panics")
-            .insert(key, Known { value: value.clone(), quality, epoch, uses_left: 8 });
-        Ok(value)
+        let was_sharing = std::mem::replace(&mut self.is_sharing, true);
+        let found = self.found(find);
+        self.is_sharing = was_sharing;
+        Ok(shared.keep(key, found?))
+    }
+
+    /// The same from timings that are the job's own, and are repeated with it. Others get only what is beyond doubt.
+    pub fn reused<K: Hash + Eq, V: Clone>(
+        &mut self,
+        shared: &Shared<K, V>,
+        key: K,
+        find: impl FnOnce(&mut Self) -> Result<V, Failure>,
+    ) -> Result<V, Failure> {
+        if let Some(value) = self.known(shared, &key) {
+            return Ok(value);
+        }
+        let found = self.found(find)?;
+        let is_sure = found.quality == Quality::Quiet && !self.cache.has_doubts();
+        Ok(if is_sure { shared.keep(key, found) } else { found.value })
     }
 
     /// The latency of a partner that can be timed on its own.

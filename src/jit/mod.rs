@@ -114,11 +114,13 @@ pub struct Frame<'a> {
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Image {
     pub address: u64,
+    #[serde(with = "serde_bytes")]
     pub code: Vec<u8>,
     pub entry: u64,
     /// The address of the jump to the first copy.
     pub launch: u64,
     pub data_address: u64,
+    #[serde(with = "serde_bytes")]
     pub data: Vec<u8>,
     /// Memory to write again before each call.
     pub refresh: Vec<Fill>,

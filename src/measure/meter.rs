@@ -34,6 +34,8 @@ pub struct Meter<'a> {
     checks: Vec<ReferenceLoop>,
     /// The clock's units in a cycle, as last seen. The reference loops are sized by it.
     cycle: f64,
+    /// Whether most rounds of the last batch were.
+    pub was_quiet: bool,
     /// Raised since they were last taken.
     pub(super) float_flags: FloatFlags,
     /// The subject drives the reference loops out of a cache or a predictor.
@@ -52,6 +54,7 @@ impl<'a> Meter<'a> {
             window: None,
             checks: Vec::new(),
             cycle,
+            was_quiet: true,
             float_flags,
             evicts_references: false,
         }
@@ -184,6 +187,8 @@ impl<'a> Meter<'a> {
                 .for_each(|wider| detector.widen(wider));
             self.window = None;
         }
+        let limit = detector.limit();
+        self.was_quiet = 2 * batch.rounds.iter().filter(|round| round.is_quiet(limit)).count() > count;
         Ok(batch.rounds)
     }
 

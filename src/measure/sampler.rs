@@ -22,7 +22,7 @@ use crate::record::{Aggregate, Quality, Stop};
 /// Enough to bound memory, and the time between looks at the budget.
 const LARGEST_BATCH: usize = 64;
 /// However few samples the figure is to be made of, this many are taken to see whether they agree.
-const FEWEST_TO_AGREE: usize = 3;
+pub const FEWEST_TO_AGREE: usize = 3;
 const LONGEST_THROTTLE: Duration = Duration::from_millis(10);
 /// By how much samples that disagree are lengthened, once.
 const GROWTH: u64 = 4;

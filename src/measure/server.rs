@@ -98,8 +98,12 @@ fn serve(expendable: &Expendable, mut channel: Channel) {
 
 fn fill(memory: &mut Memory, address: u64, length: usize, pattern: &[u8]) -> Result<()> {
     let bytes = memory.bytes(address, length).context("the memory to fill is not mapped")?;
-    for chunk in bytes.chunks_mut(pattern.len()) {
-        chunk.copy_from_slice(&pattern[..chunk.len()]);
+    let mut filled = pattern.len().min(length);
+    bytes[..filled].copy_from_slice(&pattern[..filled]);
+    while 0 < filled && filled < length {
+        let more = filled.min(length - filled);
+        bytes.copy_within(..more, filled);
+        filled += more;
     }
     Ok(())
 }

@@ -4,7 +4,7 @@ use super::failure::Failure;
 use super::limits::round::{LONG_TRIP, LONGEST_TRIP};
 use super::machine::Run;
 use super::meter::Meter;
-use super::sampler::{Contrast, Sampler, Subject, Timing};
+use super::sampler::{Contrast, FEWEST_TO_AGREE, Sampler, Subject, Timing};
 use crate::jit::{self, CodeSlot, FloatFlags};
 use crate::x86::Program;
 
@@ -44,12 +44,17 @@ impl Meter<'_> {
 
     /// The program must be generated, or this meter's guest.
     pub(super) fn time_steadily(&mut self, program: &Program) -> Result<(Timing, Subject), Failure> {
+        self.time_samples(program, self.calibration.tuning().samples)
+    }
+
+    fn time_samples(&mut self, program: &Program, samples: usize) -> Result<(Timing, Subject), Failure> {
         self.float_flags = FloatFlags::default();
         let (copies, per_trip) = self.fit(program)?;
         let least = self.calibration.settings.min_instructions as f64;
         let subject =
             Subject { contrast: Contrast::Trips, passes: copies, trips: 1, operand_bytes: program.widest_operand() };
         let mut sampler = Sampler::new(self, subject);
+        sampler.tuning.samples = samples;
         if least > 0.0 {
             let per_instruction = per_trip / (copies * program.body.instructions().len()) as f64;
             sampler.tuning.sample = sampler.tuning.sample.max(per_instruction * least);
@@ -72,6 +77,11 @@ impl Meter<'_> {
     /// Generated code, run without a rest.
     pub fn time(&mut self, program: &Program) -> Result<Timing, Failure> {
         Ok(self.time_steadily(program)?.0)
+    }
+
+    /// The same from as few samples as can agree.
+    pub fn time_briefly(&mut self, program: &Program) -> Result<Timing, Failure> {
+        Ok(self.time_samples(program, FEWEST_TO_AGREE)?.0)
     }
 
     /// Generated code that may fill any cache, queue or predictor, run without a rest. With a sandbox it gets a

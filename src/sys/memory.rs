@@ -36,14 +36,14 @@ fn within(ranges: &[Range<u64>], address: u64, length: usize) -> bool {
     false
 }
 
-fn map_at(address: u64, length: u64, file: Option<&File>) -> Result<Range<u64>> {
+fn map_at(address: u64, length: u64, access: ProtFlags, file: Option<&File>) -> Result<Range<u64>> {
     let size = NonZeroUsize::new(length.next_multiple_of(PAGE) as usize).context("empty mapping")?;
     let (hint, fixed) = (NonZeroUsize::new(address as usize), MapFlags::MAP_FIXED_NOREPLACE);
     // SAFETY: MAP_FIXED_NOREPLACE never replaces a mapping, so no existing memory changes.
     let mapped = unsafe {
         match file {
-            Some(file) => mmap(hint, size, WRITABLE, fixed | MapFlags::MAP_SHARED, file, 0),
-            None => mmap_anonymous(hint, size, WRITABLE, fixed | MapFlags::MAP_PRIVATE),
+            Some(file) => mmap(hint, size, access, fixed | MapFlags::MAP_SHARED, file, 0),
+            None => mmap_anonymous(hint, size, access, fixed | MapFlags::MAP_PRIVATE),
         }
     };
     match mapped {
@@ -69,13 +69,14 @@ impl Memory {
             shared = Some(file);
         }
         for &address in addresses {
-            self.writable.push(map_at(address, length, shared.as_ref())?);
+            self.writable.push(map_at(address, length, WRITABLE, shared.as_ref())?);
         }
         Ok(())
     }
 
+    /// Were it writable, each load would have the kernel merge its pages with the rest, and split them off again.
     pub fn reserve_code(&mut self, address: u64, length: u64) -> Result<()> {
-        self.code.push(map_at(address, length, None)?);
+        self.code.push(map_at(address, length, ProtFlags::PROT_READ, None)?);
         Ok(())
     }
 

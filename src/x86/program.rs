@@ -64,6 +64,7 @@ impl Code {
 pub struct Fill {
     pub address: u64,
     pub length: usize,
+    #[serde(with = "serde_bytes")]
     pub pattern: Vec<u8>,
 }
 
@@ -144,6 +145,7 @@ pub struct Stride {
 pub struct Block {
     pub addresses: Vec<u64>,
     pub length: usize,
+    #[serde(with = "serde_bytes")]
     pub pattern: Vec<u8>,
     /// The offsets that hold the pattern. The rest holds zeros, which cost nothing until they are used.
     pub filled: Range<usize>,
