@@ -223,9 +223,10 @@ impl Flow {
         loads.take(self.references.len()).any(|load| load.address.factor(pointer) != 0)
     }
 
-    /// The cells that a change may take its new value from, as in `p = p->next` or `p = less ? p->left : p->right`.
+    /// The cells that a change may take its new value from, as in `p = p->next`, `p = p->row + i` or
+    /// `p = less ? p->left : p->right`.
     pub fn chased(&self, change: &StateChange) -> Vec<Unknown> {
-        let Some(before) = change.before.sole().filter(|_| change.after.sole().is_some()) else { return Vec::new() };
+        let Some(before) = change.before.sole() else { return Vec::new() };
         let mut sources = self.copy_sources(&change.after);
         if sources.contains(&before) {
             return Vec::new();

@@ -27,31 +27,42 @@ impl General {
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Contents {
+    /// In each element.
+    Each(u8),
+    /// Each cell holds its own address, for a chase that goes through arithmetic.
+    Links,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Seed {
     pub general: General,
-    /// For each element.
-    pub memory: u8,
-    /// Whether memory holds its own address instead, for a chase that goes through arithmetic.
-    pub links: bool,
+    pub memory: Contents,
     pub vector: u8,
     /// The bytes by which a moving pointer starts past a cache line, for a loop that runs until it is aligned.
     pub misalignment: u8,
 }
 
 impl Seed {
-    pub const ONES: Self = Self { general: General::Each(1), memory: 1, links: false, vector: 1, misalignment: 0 };
+    pub const ONES: Self = Self { general: General::Each(1), memory: Contents::Each(1), vector: 1, misalignment: 0 };
 
-    /// The first on which the code runs is used.
-    pub const IN_ORDER: [Self; 10] = [
+    /// Those that suit most code.
+    pub const USUAL: [Self; 9] = [
         Self::ONES,
         Self { vector: 0, ..Self::ONES },
         Self { general: General::Range, ..Self::ONES },
         Self { general: General::Large, ..Self::ONES },
-        Self { memory: 0, ..Self::ONES },
-        Self { memory: 2, ..Self::ONES },
+        Self { memory: Contents::Each(0), ..Self::ONES },
+        Self { memory: Contents::Each(2), ..Self::ONES },
         Self { general: General::Each(2), vector: 2, ..Self::ONES },
-        Self { general: General::Each(0), memory: 0, vector: 0, ..Self::ONES },
+        Self { general: General::Each(0), memory: Contents::Each(0), vector: 0, ..Self::ONES },
         Self { misalignment: 1, ..Self::ONES },
-        Self { links: true, ..Self::ONES },
     ];
+
+    /// The usual ones, and then each value that some operation leaves as it is, in registers and in memory.
+    pub fn in_order() -> impl Iterator<Item = Self> {
+        let with = |memory| [1, 0, -1].map(|value| Self { general: General::Each(value), memory, ..Self::ONES });
+        let others = [Contents::Links, Contents::Each(1), Contents::Each(0)].into_iter().flat_map(with);
+        Self::USUAL.into_iter().chain(others.filter(|seed| !Self::USUAL.contains(seed)))
+    }
 }

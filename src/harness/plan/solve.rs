@@ -7,7 +7,7 @@ use iced_x86::Register;
 
 use super::memory::{MemoryMap, Zone};
 use super::roles::{LOWEST_ADDRESS, Roles, UnknownRole};
-use super::seed::{General, Seed};
+use super::seed::{Contents, General, Seed};
 use crate::harness::flow::{BranchRole, Flow, MemoryReference, Provenance, Sum, Test, Unknown};
 use crate::input::limits::MOST_MAPPED;
 use crate::sys::memory::PAGE;
@@ -92,17 +92,23 @@ impl<'a> Solver<'a> {
     /// The bytes that repeat in a cell. `usual` is the type of one whose own use does not tell.
     pub fn contents(&mut self, cell: Unknown, load: &MemoryReference, usual: Option<Element>) -> Vec<u8> {
         let element = load.element.or(usual).unwrap_or(Element::Integer(8));
-        match self.roles.of.get(&cell) {
-            None if self.seed.links => (self.evaluate(&load.address) & !(CACHE_LINE as i64 - 1)).to_le_bytes().into(),
-            None => Value::splat(element, self.seed.memory.into()).0[..element.size()].into(),
-            Some(_) => self.value(cell).to_le_bytes()[..load.size.next_power_of_two().min(8)].into(),
+        match (self.roles.of.get(&cell), self.seed.memory) {
+            (None, Contents::Links) => (self.evaluate(&load.address) & !(CACHE_LINE as i64 - 1)).to_le_bytes().into(),
+            (None, Contents::Each(value)) => Value::splat(element, value.into()).0[..element.size()].into(),
+            (Some(_), _) => self.value(cell).to_le_bytes()[..load.size.next_power_of_two().min(8)].into(),
         }
     }
 
     /// The value of an unknown that nothing constrains.
     pub fn plain(&self, unknown: Unknown) -> i64 {
         match (self.flow.provenance(unknown), self.seed.general) {
-            (Provenance::Cell(_), _) => self.seed.memory.into(),
+            (Provenance::Cell(_), _) => {
+                if let Contents::Each(value) = self.seed.memory {
+                    value.into()
+                } else {
+                    1
+                }
+            }
             (Provenance::Register(register), General::Range) => self.end_of_range(*register).unwrap_or(1),
             (Provenance::Register(register), general) => general.value(*register),
             (Provenance::Computed { .. }, _) => 0,

@@ -28,7 +28,7 @@ use crate::input::CodeShape;
 /// used. If none does, the first one's failure is the one to report.
 fn with_some_seed(mut attempt: impl FnMut(Seed) -> Result<Harness, TrialFailure>) -> Result<Harness, TrialFailure> {
     let mut best = attempt(Seed::ONES);
-    for &seed in &Seed::IN_ORDER[1..] {
+    for seed in Seed::in_order().skip(1) {
         if best.as_ref().map_or_else(|failure| !failure.depends_on_start(), |harness| !harness.is_reset_for_drift) {
             break;
         }
@@ -47,7 +47,7 @@ fn lengthened(builder: &mut HarnessBuilder, first: Harness) -> Harness {
     if first.passes >= LONG_ENOUGH || !first.is_reseeded {
         return first;
     }
-    let others = Seed::IN_ORDER.into_iter().filter_map(|seed| builder.build_loop(seed).ok());
+    let others = Seed::USUAL.into_iter().filter_map(|seed| builder.build_loop(seed).ok());
     others
         .filter(|other| !other.has_extra_memory)
         .fold(first, |best, other| if other.passes > best.passes { other } else { best })
