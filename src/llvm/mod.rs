@@ -5,6 +5,7 @@
 mod classes;
 mod cpu;
 mod export;
+mod groups;
 mod import;
 mod mca;
 mod model;
@@ -17,6 +18,7 @@ pub mod tree;
 pub use classes::{ClassName, Classes};
 pub use cpu::cpu_name;
 pub use export::{Entry, export, export_file, snippet_entry};
+pub use groups::nested;
 pub use import::{import, is_exegesis_file};
 pub use model::{Answers, McaModel, ModelGap, Modelled, ResourceUnit};
 pub use names::{Opcodes, family};

@@ -3,8 +3,8 @@
 use std::cell::RefCell;
 use std::collections::{BTreeMap, BTreeSet};
 
-use crate::llvm::ResourceUnit;
 use crate::llvm::tree::{Cost, SchedModel, Sources};
+use crate::llvm::{ResourceUnit, nested};
 use crate::record::{PortName, Tolerance};
 use crate::schedule::{Occupancy, Resource};
 use crate::text::common_start;
@@ -13,21 +13,6 @@ use crate::text::common_start;
 pub type Usage = Vec<(String, u32)>;
 
 type Units = BTreeSet<ResourceUnit>;
-
-/// Merges sets of units until any two are apart, or one is inside the other. llvm-mca 19 crashes on a write with two
-/// groups that partly overlap, once only a unit that they share is free.
-fn nested(mut terms: Vec<(Units, u32)>) -> Vec<(Units, u32)> {
-    let clash = |a: &Units, b: &Units| a == b || !(a.is_disjoint(b) || a.is_subset(b) || b.is_subset(a));
-    let mut done: Vec<(Units, u32)> = Vec::new();
-    terms.reverse();
-    while let Some((units, cycles)) = terms.pop() {
-        match done.iter().position(|(other, _)| clash(&units, other)).map(|position| done.remove(position)) {
-            Some((other, more)) => terms.insert(0, (&units | &other, cycles + more)),
-            None => done.push((units, cycles)),
-        }
-    }
-    done
-}
 
 pub struct Resources<'a> {
     /// The model, with the groups that were added.
@@ -143,21 +128,5 @@ impl<'a> Resources<'a> {
             cost.usage[held].1 = cost.usage[held].1.saturating_sub(excess).max(least);
         }
         cost.usage
-    }
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    #[test]
-    fn groups_that_partly_overlap_become_their_union() {
-        let terms = |terms: &[(&str, u32)]| {
-            let units = |names: &str| names.chars().map(|name| ResourceUnit(name.into())).collect();
-            Vec::from_iter(terms.iter().map(|(names, cycles)| (units(names), *cycles)))
-        };
-        let apart = terms(&[("a", 1), ("ab", 2), ("cd", 1)]);
-        assert_eq!(nested(apart.clone()), apart);
-        assert_eq!(nested(terms(&[("ab", 1), ("abc", 3), ("bc", 1), ("d", 1)])), terms(&[("d", 1), ("abc", 5)]));
     }
 }

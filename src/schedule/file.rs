@@ -48,7 +48,7 @@ fn ports_note(form: Form, has_ports: bool, source: &str, costs: &Costs) -> Strin
 struct Writer<'a> {
     plan: &'a Plan<'a>,
     prefix: &'a str,
-    resources: BTreeSet<&'a Resource>,
+    resources: BTreeSet<Resource>,
     reads: BTreeSet<Read>,
     /// The latencies of results after the first.
     further: BTreeSet<u32>,
@@ -60,8 +60,8 @@ struct Writer<'a> {
 impl<'a> Writer<'a> {
     /// As both of the file's classes for writes take them.
     fn figures(&mut self, name: &str, write: &'a Write) -> String {
-        let usage = &write.occupancy.usage;
-        self.resources.extend(usage.keys());
+        let usage = write.occupancy.written_usage();
+        self.resources.extend(usage.keys().cloned());
         write.domain.into_iter().for_each(|domain| self.producers.entry(domain).or_default().push(name.into()));
         let resources =
             joined(usage.keys().map(|resource| format!("{}{}", self.prefix, resource_name(resource))), ", ");

@@ -82,7 +82,7 @@ impl Machine<'_> {
         format!("def {}Model : SchedMachineModel {{\n{fields}  let CompleteModel = 1;\n}}\n", self.prefix)
     }
 
-    pub fn resources(&self, used: &BTreeSet<&Resource>) -> Result<String> {
+    pub fn resources(&self, used: &BTreeSet<Resource>) -> Result<String> {
         let prefix = self.prefix;
         let (mut sets, mut limiters) = (BTreeMap::<Vec<PortName>, Option<(Fact, u32)>>::new(), Vec::new());
         for resource in used {

@@ -6,6 +6,7 @@ use iced_x86::{Code, FlowControl};
 
 use super::timing::whole;
 use crate::catalog::{Affix, Field, Form};
+use crate::llvm::nested;
 use crate::model::{Costs, FormCost, PortsKey};
 use crate::record::PortName;
 use crate::x86::File;
@@ -109,6 +110,20 @@ impl Occupancy {
         Some(own)
     }
 
+    /// The usage as one write may name it.
+    pub fn written_usage(&self) -> BTreeMap<Resource, u32> {
+        let (mut written, mut groups) = (BTreeMap::new(), Vec::new());
+        for (resource, &cycles) in &self.usage {
+            match resource {
+                Resource::Ports(ports) => groups.push((BTreeSet::from_iter(ports.0.iter().cloned()), cycles)),
+                Resource::Limiter(_) => _ = written.insert(resource.clone(), cycles),
+            }
+        }
+        let groups = nested(groups).into_iter();
+        written.extend(groups.map(|(ports, cycles)| (Resource::Ports(PortsKey(Vec::from_iter(ports))), cycles)));
+        written
+    }
+
     pub fn plus(mut self, other: &Self) -> Self {
         self.slots += other.slots;
         other.usage.iter().for_each(|(resource, cycles)| *self.usage.entry(resource.clone()).or_default() += cycles);
@@ -122,5 +137,18 @@ impl Occupancy {
             *cycles > 0
         });
         self
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn no_write_names_two_groups_that_partly_overlap() {
+        let group = |names: &str| Resource::Ports(names.parse().unwrap());
+        let microcode = (Resource::Limiter(Limiter::Microcode), 3);
+        let own = Occupancy { slots: 2, usage: [(group("v0/v1"), 1), (group("v1/v2"), 2), microcode.clone()].into() };
+        assert_eq!(own.written_usage(), [(group("v0/v1/v2"), 3), microcode].into());
     }
 }
