@@ -11,7 +11,7 @@
 use super::change::Difference;
 use crate::catalog::Form;
 use crate::record::{
-    Case, Effect, Experiment, Figure, Kind, Mode, Outcome, Path, Quality, ReasonKind, Record, Stated, Status,
+    Case, Effect, Experiment, Figure, Kind, Mode, Outcome, Path, Ports, Quality, ReasonKind, Record, Stated, Status,
     Tolerance, WarningKind,
 };
 use crate::x86::Operand;
@@ -145,12 +145,22 @@ impl RecordPair<'_> {
         (self.is_one_release() || self.either(|record| record.status == Status::Failed)).then_some(Difference::Status)
     }
 
-    /// The counts of a slow form, and those that stand for a stall, can be off by one.
+    /// A count can be off by one for a slow form, for a stall, and where the helpers of its loop had to be taken off.
+    /// A delay to ports on which a form has no micro-op comes and goes.
     pub fn proves_ports(self) -> bool {
         let is_rough = |record: &Record| {
-            record.is_slow_for_ports() || record.warns(WarningKind::Microcode) || record.warns(WarningKind::Crossing)
+            let is_stall = record.warns(WarningKind::Microcode) || record.warns(WarningKind::Crossing);
+            record.is_slow_for_ports() || is_stall || record.kind == Some(Kind::AtMost)
         };
-        self.is_sure() && !(is_rough(self.old) && is_rough(self.new))
+        let only_delays = self.is_one_cpu()
+            && self.old.ports().zip(self.new.ports()).is_some_and(|(old, new)| {
+                let adds_delays = |more: &Ports, fewer: &Ports| {
+                    more.exceeds_slots()
+                        && fewer.usage.iter().flatten().all(|term| more.usage.iter().flatten().any(|own| own == term))
+                };
+                old.slots == new.slots && (adds_delays(old, new) || adds_delays(new, old))
+            });
+        self.is_sure() && !(is_rough(self.old) && is_rough(self.new)) && !only_delays
     }
 
     /// Whether the gap may come from the way that each run went about the figure, and not from the core.

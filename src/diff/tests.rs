@@ -160,6 +160,10 @@ fn slots_and_usage_are_compared_in_any_order() {
     let stalling = |keys| Record { warnings: vec![crate::record::WarningKind::Microcode.saying("")], ..ports(keys) };
     assert_eq!(compared(&[stalling("slots: 20\n")], &[stalling("slots: 21\n")], None), [Uncertain]);
     assert_eq!(against(stalling("slots: 21\n")), [Ports]);
+    let among_helpers = |keys| Record { kind: Some(Kind::AtMost), ..ports(keys) };
+    assert_eq!(compared(&[among_helpers("slots: 1\n")], &[among_helpers("slots: 2\n")], None), [Uncertain]);
+    let delaying = ports(&keys.replace("]}]", "]}, {count: 1, ports: [v0, v1, v2]}]"));
+    assert_eq!(against(delaying), [Uncertain]);
 }
 
 #[test]

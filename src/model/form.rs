@@ -2,7 +2,7 @@
 
 use super::latency::{Ceilings, PathModel};
 use crate::catalog::{Action, Form};
-use crate::record::{Case, Domains, Effect, Figure, Indexed, Kind, PortName, Record, Term, Tolerance, WarningKind};
+use crate::record::{Case, Domains, Effect, Figure, Indexed, Kind, Record, Term, Tolerance, WarningKind};
 
 #[derive(Clone, Copy, Default)]
 pub(super) struct FormRecords<'a> {
@@ -84,10 +84,6 @@ pub struct FormModel {
     pub serial: Option<(SerialResource, f64)>,
 }
 
-fn computing(usage: &[Term]) -> impl Iterator<Item = &Term> {
-    usage.iter().filter(|term| term.ports.iter().all(PortName::computes))
-}
-
 fn rates(record: &Record) -> Vec<Rate> {
     let rate = |figure: &Figure| Rate { case: figure.case, cycles: figure.cycles.get(), kind: figure.kind };
     record.figures().iter().map(rate).collect()
@@ -141,10 +137,9 @@ impl FormModel {
             let [varies, noisy] = [varies(record), is_noisy(record)];
             let [microcode, slow] =
                 [(warns(WarningKind::Microcode), Doubt::Microcode), (record.is_slow_for_ports(), Doubt::Slow)];
-            model.micro_ops = computing(usage).map(|term| term.count).sum();
-            let exceeds_slots = computing(usage).count() > 1 && model.micro_ops > f64::from(slots);
+            model.micro_ops = ports.computing().map(|term| term.count).sum();
             let unexplained = (warns(WarningKind::Unexplained), Doubt::Unexplained);
-            let blocks = (warns(WarningKind::Crossing) || exceeds_slots, Doubt::BlocksPorts);
+            let blocks = (warns(WarningKind::Crossing) || ports.exceeds_slots(), Doubt::BlocksPorts);
             // A divider is held for no longer than the fastest case takes.
             let most = |term: &Term| {
                 least.map_or(f64::INFINITY, |least| (least + Tolerance::NOTABLE.at(least)) * term.ports.len() as f64)

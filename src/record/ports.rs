@@ -77,6 +77,17 @@ impl Ports {
         self.indexed = (!is_same).then_some(Indexed { slots, usage });
     }
 
+    /// The terms that are not for loads, stores or a divider.
+    pub fn computing(&self) -> impl Iterator<Item = &Term> {
+        self.usage.iter().flatten().filter(|term| term.ports.iter().all(PortName::computes))
+    }
+
+    /// Whether it delays more sets of ports than its slots can have micro-ops for, as by taking their turn to write.
+    pub fn exceeds_slots(&self) -> bool {
+        let micro_ops: f64 = self.computing().map(|term| term.count).sum();
+        self.computing().count() > 1 && self.slots.is_some_and(|slots| micro_ops > f64::from(slots))
+    }
+
     /// `1×v0/v1 + 1×v1/v2`, or `none`.
     pub fn printed_usage(&self) -> Option<String> {
         self.usage.as_ref().map(|terms| if terms.is_empty() { "none".into() } else { joined(terms, " + ") })
