@@ -8,9 +8,9 @@ use std::fs;
 use std::process::Command;
 
 use anyhow::{Context, Result};
+use rand::rngs::ChaCha8Rng;
 use rand::seq::IndexedRandom;
 use rand::{RngExt, SeedableRng};
-use rand_chacha::ChaCha8Rng;
 
 use self::cost::{OPCYCLES, cost, median};
 

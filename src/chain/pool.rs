@@ -3,8 +3,8 @@
 use anyhow::{Context, Result};
 use iced_x86::Register;
 use rand::SeedableRng;
+use rand::rngs::ChaCha8Rng;
 use rand::seq::SliceRandom;
-use rand_chacha::ChaCha8Rng;
 
 use crate::x86::{Class, File, Locations};
 

@@ -9,8 +9,8 @@ use std::str::FromStr;
 use std::sync::Arc;
 
 use iced_x86::Register;
+use rand::rngs::ChaCha8Rng;
 use rand::{RngExt, SeedableRng};
-use rand_chacha::ChaCha8Rng;
 
 use super::annotation::{self, Annotation};
 use super::limits::parse_working_set;
