@@ -9,7 +9,7 @@ use super::timer::{Timer, generated};
 use crate::catalog::{Action, Addressing, Form, Inputs};
 use crate::chain::{Arrangement, Generator, Role};
 use crate::measure::Failure;
-use crate::ports::{self, Call, Conclusion, Helpers, MixSpec, PortMap, Question, Resolved};
+use crate::ports::{self, Call, Conclusion, Helpers, MOST_DECODED, MixSpec, PortMap, Question, Resolved};
 use crate::record::{
     Cycles, Kind, Outcome, PortName, Ports, Quality, Reason, ReasonKind, Record, Status, Term, WarningKind,
 };
@@ -18,8 +18,6 @@ use crate::record::{
 const UNEXPLAINED: f64 = 1.2;
 /// More slots than micro-ops by this many are a stall of the front end.
 const STALLED_SLOTS: f64 = 3.0;
-/// No decoder makes more micro-ops than this without microcode.
-const MOST_DECODED: u32 = 4;
 
 /// The name and the work of the divider that a form holds.
 fn divider(form: Form) -> Option<(&'static str, &'static str)> {

@@ -42,6 +42,10 @@ pub mod resolve {
     pub const CLEAR_LEAD: f64 = 0.5;
     pub const NO_LEAD: f64 = 0.15;
     pub const WHOLE_SLOTS: f64 = 0.3;
+    /// Further from whole, they could be either count.
+    pub const TIED_SLOTS: f64 = 0.4;
+    /// No decoder makes more micro-ops than this without microcode.
+    pub const MOST_DECODED: u32 = 4;
 }
 
 /// The cost of a usage.

@@ -21,6 +21,7 @@ mod tests;
 
 pub use discover::discover;
 pub use indexed::resolve_indexed;
+pub use limits::resolve::MOST_DECODED;
 pub use map::PortMap;
 pub use mix_timer::{Filler, MixSpec, MixTimer};
 pub use resolve::{Call, Helpers, Question, Resolved, is_scalar, resolve};

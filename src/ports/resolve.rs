@@ -9,8 +9,8 @@ use iced_x86::{EncodingKind, InstructionInfoFactory, Mnemonic, OpAccess, OpKind}
 use super::candidates::Domain;
 use super::fit::{Count, Fit};
 use super::limits::resolve::{
-    CLEAR_LEAD, FEWEST_CYCLES_A_COPY, HEADROOM, HEADROOM_FOR_SLOTS, MOST_IN_A_SLOT, MOST_SPILL, NO_LEAD, NONE_CONFINED,
-    SLOWEST, WHOLE_SLOTS,
+    CLEAR_LEAD, FEWEST_CYCLES_A_COPY, HEADROOM, HEADROOM_FOR_SLOTS, MOST_DECODED, MOST_IN_A_SLOT, MOST_SPILL, NO_LEAD,
+    NONE_CONFINED, SLOWEST, TIED_SLOTS, WHOLE_SLOTS,
 };
 use super::map::{Blocker, PortMap};
 use super::mix_timer::{Filler, MixSpec, MixTimer};
@@ -291,9 +291,12 @@ pub fn resolve<L: MixTimer>(
     let loads = map.widest(Domain::Load);
     drop_stalls(&mut usage, loads, MOST_IN_A_SLOT * f64::from(slots), otherwise_explained);
     usage.extend(hidden(map, form, slots, &usage).into_iter().chain(stored));
+    let fraction = (own_slots - own_slots.round()).abs();
     let call = match lead {
         ..NO_LEAD => Call::Tied,
-        _ if lead < CLEAR_LEAD || (own_slots - own_slots.round()).abs() > WHOLE_SLOTS => Call::Close,
+        // The stall behind microcode need be no whole number.
+        _ if fraction > TIED_SLOTS && slots <= MOST_DECODED => Call::Tied,
+        _ if lead < CLEAR_LEAD || fraction > WHOLE_SLOTS => Call::Close,
         _ => Call::Clear,
     };
     Ok(Ok(Resolved { slots, usage, call }))
