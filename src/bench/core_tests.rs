@@ -24,6 +24,12 @@ fn truth(core: &Structure, fact: Fact) -> (f64, f64) {
     let cycles = |cycles: f64| (cycles, 0.1);
     match fact {
         Fact::RenameWidth => (core.width, 0.0),
+        Fact::VectorRenameWidth => (core.width.min(core.vector_width), 0.0),
+        Fact::VectorUpdate => {
+            let renaming = 4.0 / core.width.min(core.vector_width);
+            (truth(core, Fact::VectorCopy).0.max(renaming).max(2.0 / units.vector), 0.04)
+        }
+        Fact::VectorCopy => (units.stores.min(units.vector_accesses / 2.0).recip(), 0.03),
         Fact::DecodeWidth => (core.decode_width, 0.0),
         Fact::MicroOpCache => (buffers.micro_op_cache as f64, 0.0),
         Fact::TakenBranches => (units.taken_branches, 0.0),
@@ -43,6 +49,7 @@ fn truth(core: &Structure, fact: Fact) -> (f64, f64) {
         Fact::StoreLines => (core.store_lines as f64, 0.0),
         Fact::DependentPair | Fact::LoadedPair => (0.0, 0.02),
         Fact::StackSyncLatency => (core.has(Fact::StackSync).into(), 0.0),
+        Fact::ComplexAddress => (core.has(fact).into(), 0.0),
         Fact::ReturnStack => (core.return_stack as f64, 1.0),
         // Some of the condition's own latency is in it.
         Fact::MispredictPenalty => (core.mispredict_penalty + 2.0, 2.0),
@@ -64,6 +71,7 @@ fn faults(core: &Structure, record: &Record) -> Vec<String> {
         let is_right = match fact {
             // Stores that never pair show no step.
             Fact::StoreLines if core.units.stores == 1.0 => finding.value.is_none() && finding.reason.is_some(),
+
             _ => finding.quiet_value().is_some_and(|found| (found - value).abs() <= within),
         };
         (!is_right).then(|| format!("{fact} is {value}, not {:?} ({:?})", finding.value, finding.reason))
@@ -104,9 +112,10 @@ fn every_trait_that_those_lack_shows_too() {
     let traits: &[&[Fact]] = &[
         &[FusesOrJcc, FusesCmpMemoryImmediateJcc, FusesMovAlu, FusesNops, EliminatesSameMov],
         &[RenamesAbsolute, RenamesNarrow, RenamesWidening, RenamesVector, RenamesStackIndexed],
-        &[SplitsComplexLea, SharesThirdSource, StackSync],
+        &[SplitsComplexLea, SharesThirdSource, StackSync, ComplexAddress],
     ];
-    let core = Structure { traits, store_lines: 12, ..Structure::GOLDEN_COVE };
+    let mut core = Structure { traits, store_lines: 12, vector_width: 4.0, ..Structure::GOLDEN_COVE };
+    core.units.vector_accesses = 3.0;
     let record = measured(Simulated::structured(core), Scope::Quick, 0);
     assert_right(&core, &record);
     assert!(!record.core().unwrap().facts.contains_key(&ReorderBuffer));

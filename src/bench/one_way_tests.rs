@@ -2,15 +2,16 @@
 
 use std::collections::HashMap;
 use std::sync::Arc;
+use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 
 use iced_x86::{Code, Instruction, Mnemonic};
+use rand::rngs::ChaCha8Rng;
 use rand::seq::IndexedRandom;
 use rand::{RngExt, SeedableRng};
-use rand_chacha::ChaCha8Rng;
 
 use super::tests::{bench, records};
 use super::*;
-use crate::measure::simulated::{Behaviour, Chip, Simulated, ports};
+use crate::measure::simulated::{Behaviour, Chip, HostState, Sibling, Simulated, ports};
 use crate::record::{Convention, Domain, Kind, NoOneWay, Path};
 use crate::x86::{Features, Operand};
 
@@ -124,4 +125,24 @@ fn masks_mmx_and_the_x87_stack_have_one_way_latencies() {
     for record in records(&bench(machine), Mode::Latency, &ids) {
         assert!(!record.paths().is_empty() && record.paths().iter().all(|path| path.one_way.is_some()), "{record:?}");
     }
+}
+
+#[test]
+fn a_shared_core_costs_hardly_more_timings_than_a_quiet_one() {
+    let timings = |sibling| {
+        let count = Arc::new(AtomicU64::new(0));
+        let (seen, chip) = (count.clone(), random_chip(&mut ChaCha8Rng::seed_from_u64(1)));
+        let machine = Simulated::new(chip).with_state(move |context| {
+            seen.fetch_max(context.subject, Relaxed);
+            HostState { sibling: if context.subject > 40 { sibling } else { Sibling::Idle }, ..HostState::CALM }
+        });
+        let options = Options { patience: Duration::ZERO, jobs: NonZeroUsize::new(1), ..Options::default() };
+        let forms = crate::catalog::all().filter(|form| form.id().starts_with("VEX_Vpmax"));
+        let ids = Vec::from_iter(forms.take(24).map(|form| form.id()));
+        let ids = Vec::from_iter(ids.iter().map(String::as_str));
+        records(&Bench::on(Box::new(machine), options).unwrap(), Mode::Latency, &ids);
+        count.load(Relaxed) as f64
+    };
+    let [quiet, shared] = [Sibling::Idle, Sibling::Running].map(timings);
+    assert!(quiet > 100.0 && shared < 2.0 * quiet, "{shared} against {quiet}");
 }

@@ -1,7 +1,7 @@
 //! Comments that mean something: llvm-exegesis's, llvm-mca's, OSACA's and our own.
 
 use iced_x86::Register;
-use strum::{Display, EnumIter, EnumMessage, IntoEnumIterator};
+use strum::{Display, EnumIter, EnumMessage, EnumString, IntoEnumIterator};
 
 use super::view::{View, integer};
 use crate::sys::memory::PAGE;
@@ -12,7 +12,7 @@ use crate::x86::register_named;
 const ADDRESS_LIMIT: u64 = (1 << 47) - PAGE;
 
 /// Each with the arguments that it must have.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Display, EnumIter, EnumMessage)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Display, EnumIter, EnumMessage, EnumString)]
 enum Keyword {
     #[strum(serialize = "LLVM-EXEGESIS-DEFREG", message = "REGISTER HEX")]
     DefReg,
@@ -131,14 +131,20 @@ fn page_address(text: &str, address: Option<u64>) -> Result<u64, String> {
 }
 
 fn keyword(word: &str) -> Result<Option<Keyword>, String> {
+    const MOST_SLIPS: usize = 2;
     let upper = word.to_uppercase();
-    let distance = |keyword: &Keyword| strsim::osa_distance(&upper, &keyword.to_string());
-    if upper.len() > 64 || !upper.contains(['-', '_']) {
+    let distance = |keyword: Keyword| {
+        let name = Some(keyword.to_string()).filter(|name| name.len().abs_diff(upper.chars().count()) <= MOST_SLIPS)?;
+        Some((strsim::osa_distance(&upper, &name), keyword))
+    };
+    if !upper.contains(['-', '_']) {
         return Ok(None);
     }
-    match Keyword::iter().min_by_key(distance).map(|nearest| (distance(&nearest), nearest)) {
-        Some((0, keyword)) => Ok(Some(keyword)),
-        Some((1..=2, nearest)) => Err(format!("`{word}` is not an annotation; did you mean {nearest}?")),
+    if let Ok(keyword) = upper.parse() {
+        return Ok(Some(keyword));
+    }
+    match Keyword::iter().filter_map(distance).min_by_key(|(slips, _)| *slips) {
+        Some((1..=MOST_SLIPS, nearest)) => Err(format!("`{word}` is not an annotation; did you mean {nearest}?")),
         _ if upper.starts_with("LLVM-EXEGESIS-") || word.starts_with("OPCYCLES-") => {
             Err(format!("`{word}` is not an annotation; these are: {}", joined(Keyword::iter(), ", ")))
         }

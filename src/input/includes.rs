@@ -21,7 +21,7 @@ pub struct Includes {
 
 /// The name in quotes after each use of `directive`.
 fn named_by<'a>(text: &'a str, directive: &'a str) -> impl Iterator<Item = &'a str> {
-    text.lines().filter(|line| !line.trim_start().starts_with('#')).flat_map(move |line| {
+    text.lines().filter(|line| line.contains('.') && !line.trim_start().starts_with('#')).flat_map(move |line| {
         let starts: Vec<usize> = line.to_ascii_lowercase().match_indices(directive).map(|(start, _)| start).collect();
         starts.into_iter().filter_map(move |start| match line[start + directive.len()..].trim_start() {
             argument if argument.starts_with('\\') => Some(argument),

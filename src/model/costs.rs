@@ -6,7 +6,7 @@ use std::str::FromStr;
 
 use serde::{Deserialize, Serialize};
 
-use super::{Basis, FormModel, Model, SerialResource};
+use super::{Basis, Doubt, FormModel, Model, SerialResource};
 use crate::catalog::Form;
 use crate::record::{Bypass, Case, Conditions, Domain, Effect, Fact, Kind, Mode, PortName, Term, Tolerance};
 use crate::text::joined;
@@ -118,7 +118,10 @@ pub struct FormCost {
     pub output: Option<Domain>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub issue: Option<Issue>,
-    /// The same with an index in its address, where that differs.
+    /// Another usage fits its timings as well.
+    #[serde(skip_serializing_if = "is_default")]
+    pub unsure_ports: bool,
+    /// Its issue with an index in its address, where that differs.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub indexed: Option<Issue>,
     /// Its reciprocal throughput, or a bound on it.
@@ -160,6 +163,7 @@ impl FormCost {
                 .as_ref()
                 .zip(model.usage.as_ref())
                 .map(|(slots, usage)| Issue::new(slots.value, &usage.value)),
+            unsure_ports: model.usage.as_ref().is_some_and(|usage| usage.doubt == Some(Doubt::NotQuiet)),
             indexed: model.indexed.as_ref().map(|indexed| Issue::new(indexed.slots, &indexed.usage)),
             rate: rates().map(|rate| rate.cycles).next().or(model.rate_among_ports),
             cases: rates()

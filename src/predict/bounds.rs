@@ -1,6 +1,7 @@
 //! The cycles that a pass needs at least, on each count but its chain and its ports.
 
 use std::collections::{BTreeMap, BTreeSet};
+use std::sync::LazyLock;
 
 use iced_x86::{Code, FlowControl};
 
@@ -8,10 +9,11 @@ use super::addresses::Memory;
 use super::chain::{Dependencies, Forwarding};
 use super::path::Pass;
 use super::step::{self, Step};
+use super::vectors;
 use crate::catalog::Form;
 use crate::model::{Costs, SerialResource};
 use crate::record::{AddressShape, Case, Direction, Fact, PortName};
-use crate::x86::{Effects, File, Location, Operand, writes_memory};
+use crate::x86::{Effects, File, Location, Locations, Operand};
 
 /// A bound, and the positions of the instructions that make it.
 #[derive(Clone, Debug, Default)]
@@ -36,12 +38,11 @@ impl FromIterator<(usize, f64)> for Bound {
 }
 
 /// The form that gives the pace of taken branches in a file that has no such fact.
-pub fn plain_jump() -> Form {
-    Form::of_code(Code::Jmp_rel8_64).pop().expect("it has a form")
-}
+pub static PLAIN_JUMP: LazyLock<Form> =
+    LazyLock::new(|| Form::of_code(Code::Jmp_rel8_64).pop().expect("it has a form"));
 
 pub fn branches(pass: &Pass, steps: &[Step], costs: &Costs) -> Bound {
-    let jump = || costs.forms.get(&plain_jump())?.rate;
+    let jump = || costs.forms.get(&*PLAIN_JUMP)?.rate;
     let pace = |step: &Step| {
         let own = step.cost.cases.get(&Case::Branch(Direction::Taken)).copied();
         costs.core.fact(Fact::TakenBranches).map(f64::recip).or(own).or_else(jump)
@@ -79,16 +80,18 @@ pub fn stores(steps: &[Step], memory: &Memory, costs: &Costs) -> Bound {
 }
 
 /// A last micro-op of plain arithmetic that has to wait for another loses time, even if no chain leads on from it.
-pub fn scheduler(steps: &[Step], dependencies: &Dependencies, costs: &Costs) -> Bound {
+pub fn scheduler(steps: &[Step], effects: &[Effects], dependencies: &Dependencies, costs: &Costs) -> Bound {
     let Some(adder) = step::adder(costs) else { return Bound::default() };
     let work = |step: &Step| -> f64 {
         let terms = step.usage.iter().flatten();
-        terms.filter(|term| term.ports.iter().all(|port| adder.ports.contains(port))).map(|term| term.count).sum()
+        terms.filter(|term| term.ports.iter().all(|port| adder.0.contains(port))).map(|term| term.count).sum()
     };
-    let ends = dependencies.dependent_ends(|step| work(step) > 0.0 && !writes_memory(step.instruction));
+    let work = Vec::from_iter(steps.iter().map(work));
+    let is_plain = |position: usize| work[position] > 0.0 && !effects[position].writes.meets(Locations::MEMORY);
+    let ends = dependencies.dependent_ends(is_plain);
     let mut bound: Bound = ends.into_iter().filter_map(|(end, pair)| Some((end, costs.core.fact(pair)?))).collect();
     if bound.cycles > 0.0 {
-        bound.cycles += steps.iter().map(work).sum::<f64>() / adder.ports.len() as f64;
+        bound.cycles += work.iter().sum::<f64>() / adder.0.len() as f64;
     }
     bound
 }
@@ -139,7 +142,11 @@ pub fn serial(pass: &Pass, steps: &[Step], effects: &[Effects], costs: &Costs) -
             (0..steps.len()).filter(|&position| takes_a_vector_exit(&steps[position], &effects[position], rate));
         resources.insert(SerialResource::VectorExit, users.map(|position| (position, rate.recip())).collect());
     }
-    resources.into_values().max_by(|a, b| a.cycles.total_cmp(&b.cycles)).unwrap_or_default()
+    resources
+        .into_values()
+        .chain(vectors::accesses(effects, &costs.core))
+        .max_by(|a, b| a.cycles.total_cmp(&b.cycles))
+        .unwrap_or_default()
 }
 
 /// Loads that wait for a store to reach the cache do so one at a time.

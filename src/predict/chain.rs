@@ -1,5 +1,7 @@
 //! The longest dependency that a loop carries, through registers and through memory.
 
+use std::sync::LazyLock;
+
 use iced_x86::{Code, Instruction, Mnemonic, Register};
 
 use super::addresses::{Access, Reload};
@@ -21,12 +23,12 @@ pub enum Forwarding {
 }
 
 /// The plain store and load, whose round trip is what renaming saves.
-pub fn plain_moves() -> [Form; 2] {
+pub static PLAIN_MOVES: LazyLock<[Form; 2]> = LazyLock::new(|| {
     [Code::Mov_rm64_r64, Code::Mov_r64_rm64].map(|code| Form::with_memory(code).expect("it has a memory form"))
-}
+});
 
 fn round_trip(costs: &Costs) -> f64 {
-    let [store, load] = plain_moves().map(|form| costs.forms.get(&form));
+    let [store, load] = PLAIN_MOVES.map(|form| costs.forms.get(&form));
     let store = store.and_then(|store| store.path(Operand::Explicit(1), Operand::Memory, None));
     let load = load.and_then(|load| load.path(Operand::Memory, Operand::Explicit(0), None));
     store.zip(load).map(|(store, load)| store + load).or(costs.core.fact(Fact::StoreForward)).unwrap_or(0.0)
@@ -154,7 +156,7 @@ impl<'a> Dependencies<'a> {
     }
 
     fn is_moved(&self, position: usize) -> bool {
-        self.steps[position].latency() == Some(0.0)
+        self.steps[position].latency == Some(0.0)
     }
 
     fn delay(&self, position: usize, input: Location, output: Location, is_spaced: bool) -> f64 {
@@ -186,16 +188,20 @@ impl<'a> Dependencies<'a> {
     }
 
     /// The steps of plain arithmetic that wait for another and feed none, each with the fact of what that costs.
-    pub fn dependent_ends(&self, is_plain: impl Fn(&Step) -> bool) -> Vec<(usize, Fact)> {
+    pub fn dependent_ends(&self, is_plain: impl Fn(usize) -> bool) -> Vec<(usize, Fact)> {
         let count = self.steps.len();
         let (mut writers, mut pairs, mut feeds) =
             ([None::<usize>; Location::COUNT], vec![None; count], vec![false; count]);
         // Whether a step's inputs, in turn, come from a load or another kind of unit.
         let (mut is_late, mut is_held) = ([false; Location::COUNT], vec![false; count]);
         for (position, (step, effects)) in self.steps.iter().zip(&self.effects).enumerate().cycle().take(2 * count) {
-            let producers = effects.reads.iter().filter_map(|input| writers[input.index()]);
+            // What an address waits for is hidden behind its load.
+            let address = [step.instruction.memory_base(), step.instruction.memory_index()].map(Locations::register);
+            let is_load = step.instruction.mnemonic() != Mnemonic::Lea;
+            let operands = if is_load { effects.reads - address[0] - address[1] } else { effects.reads };
+            let producers = operands.iter().filter_map(|input| writers[input.index()]);
             let producers = Vec::from_iter(producers.filter(|&producer| producer != position));
-            if is_plain(step) {
+            if is_plain(position) {
                 is_held[position] = effects.reads.iter().any(|input| is_late[input.index()]);
                 let is_loaded = match producers[..] {
                     [] => is_held[position],
@@ -207,8 +213,8 @@ impl<'a> Dependencies<'a> {
             }
             let moved = producers.first().copied().filter(|_| self.is_moved(position));
             for output in effects.writes.iter() {
-                writers[output.index()] = if is_plain(step) { Some(position) } else { moved };
-                is_late[output.index()] = !is_plain(step) && !self.is_moved(position);
+                writers[output.index()] = if is_plain(position) { Some(position) } else { moved };
+                is_late[output.index()] = !is_plain(position) && !self.is_moved(position);
             }
         }
         pairs.into_iter().enumerate().filter_map(|(end, pair)| Some((end, pair.filter(|_| !feeds[end])?))).collect()

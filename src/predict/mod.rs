@@ -11,6 +11,7 @@ mod pressure;
 mod reason;
 mod records;
 mod step;
+mod vectors;
 
 #[cfg(test)]
 mod tests;
@@ -46,16 +47,23 @@ pub struct Prediction<'a> {
     has_value_cases: bool,
     /// The forms on the chain whose latency is a guess under a bound.
     bounded: Vec<usize>,
+    /// Those whose ports may be others.
+    unsure: Vec<usize>,
 }
 
 impl Pass {
     /// The forms whose costs a prediction of the pass reads.
     pub fn forms(&self) -> BTreeSet<Form> {
         let mut forms = BTreeSet::from_iter(self.instructions.iter().filter_map(step::form_of));
-        forms.insert(step::plain_add());
-        forms.extend(self.taken.contains(&true).then(bounds::plain_jump));
+        forms.insert(*step::PLAIN_ADD);
+        forms.extend(self.taken.contains(&true).then_some(*bounds::PLAIN_JUMP));
         forms.extend(
-            self.instructions.iter().any(crate::x86::writes_memory).then(chain::plain_moves).into_iter().flatten(),
+            self.instructions
+                .iter()
+                .any(crate::x86::writes_memory)
+                .then_some(*chain::PLAIN_MOVES)
+                .into_iter()
+                .flatten(),
         );
         forms
     }
@@ -84,10 +92,11 @@ pub fn predict<'a>(pass: &'a Pass, costs: &Costs) -> Prediction<'a> {
     let confined = (0..steps.len()).filter(|&position| is_confined(&steps[position])).collect();
     let (slots, width) = (steps.iter().map(|step| step.slots).sum::<u32>(), costs.core.fact(Fact::RenameWidth));
     let mut bounds = BTreeMap::from([
+        (Limit::VectorWidth, vectors::renaming(&effects, &costs.core)),
         (Limit::Branches, bounds::branches(pass, &steps, costs)),
         (Limit::Decoders, bounds::decoding(&steps, costs)),
         (Limit::Stores, bounds::stores(&steps, &memory, costs)),
-        (Limit::Scheduler, bounds::scheduler(&steps, &dependencies, costs)),
+        (Limit::Scheduler, bounds::scheduler(&steps, &effects, &dependencies, costs)),
         (Limit::Forwarding, bounds::forwarding(&steps, &dependencies, costs)),
         (Limit::Throughput, bounds::serial(pass, &steps, &effects, costs)),
     ]);
@@ -97,7 +106,7 @@ pub fn predict<'a>(pass: &'a Pass, costs: &Costs) -> Prediction<'a> {
         bounds.insert(Limit::Width, Bound { cycles: f64::from(slots) / width, positions: Vec::new() });
     }
     // A scheduler fills only behind a chain that cannot keep up with the front end.
-    let front_end = [Limit::Width, Limit::Branches]
+    let front_end = [Limit::Width, Limit::VectorWidth, Limit::Branches]
         .iter()
         .filter_map(|limit| bounds.get(limit))
         .map(|bound| bound.cycles)
@@ -107,14 +116,13 @@ pub fn predict<'a>(pass: &'a Pass, costs: &Costs) -> Prediction<'a> {
     let links: BTreeMap<usize, f64> = chain.links.iter().copied().collect();
     bounds.insert(Limit::Chain, Bound { cycles: chain.cycles, positions: links.keys().copied().collect() });
     let is_unknown = |step: &step::Step| {
-        step::form_of(step.instruction)
-            .map_or(step.instruction.flow_control() != FlowControl::ConditionalBranch, |form| {
-                !lacking(form, step.cost).is_empty()
-            })
+        step.form.map_or(step.instruction.flow_control() != FlowControl::ConditionalBranch, |form| {
+            !lacking(form, step.cost).is_empty()
+        })
     };
     let itemised = |(position, step): (usize, &step::Step)| Itemised {
         asm: print(step.instruction),
-        latency: links.get(&position).copied().or(step.latency()).map(Cycles::new),
+        latency: links.get(&position).copied().or(step.latency).map(Cycles::new),
         on_chain: links.contains_key(&position),
         slots: Some(step.slots)
             .filter(|_| step.cost.issue.is_some() || step.instruction.flow_control() != FlowControl::Next),
@@ -131,6 +139,7 @@ pub fn predict<'a>(pass: &'a Pass, costs: &Costs) -> Prediction<'a> {
         uses_memory: memory.passes > 0,
         has_value_cases: steps.iter().any(|step| matches!(step.case, Some(crate::record::Case::Values(_)))),
         bounded: links.keys().copied().filter(|&position| dependencies.rests_on_a_bound(position)).collect(),
+        unsure: (0..steps.len()).filter(|&position| steps[position].cost.unsure_ports).collect(),
         steps: steps.iter().enumerate().take(MOST_LISTED).map(itemised).collect(),
     }
 }

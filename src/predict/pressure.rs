@@ -15,14 +15,15 @@ pub struct Pressure {
 
 /// The busiest ports take all that can go nowhere else, and what is left is spread over the others
 /// in the same way.
-pub fn spread<'a>(terms: impl Iterator<Item = &'a Term> + Clone) -> Pressure {
-    let names: Vec<&PortName> =
-        terms.clone().flat_map(|term| &term.ports).collect::<BTreeSet<_>>().into_iter().collect();
-    let set = |term: &Term| {
-        term.ports.iter().filter_map(|port| names.binary_search(&port).ok()).map(PortSet::single).collect()
+pub fn spread<'a>(terms: impl Iterator<Item = &'a Term>) -> Pressure {
+    let mut counts = BTreeMap::<&[PortName], f64>::new();
+    terms.for_each(|term| *counts.entry(&term.ports).or_default() += term.count);
+    let names = Vec::from_iter(BTreeSet::from_iter(counts.keys().copied().flatten()));
+    let set = |ports: &[PortName]| {
+        ports.iter().filter_map(|port| names.binary_search(&port).ok()).map(PortSet::single).collect()
     };
-    let (mut loads, mut pressure): (Vec<Load>, _) =
-        (terms.map(|term| (set(term), term.count)).collect(), Pressure::default());
+    let mut loads: Vec<Load> = counts.iter().map(|(ports, count)| (set(ports), *count)).collect();
+    let mut pressure = Pressure::default();
     loop {
         let (busiest, cycles) = bottleneck(&loads);
         if busiest.is_empty() {

@@ -35,6 +35,10 @@ impl Prediction<'_> {
                 counted(self.slots as usize, "slot"),
                 self.width.unwrap_or_default()
             ),
+            Limit::VectorWidth => {
+                format!("renaming {}", counted(self.bounds[&limit].positions.len(), "vector instruction"))
+            }
+
             Limit::Scheduler => "scheduling arithmetic that waits for other arithmetic".into(),
             Limit::Branches => "following the taken branches".into(),
             Limit::Decoders => "decoding more than the micro-op cache holds".into(),
@@ -46,6 +50,7 @@ impl Prediction<'_> {
 
     fn assumptions(&self) -> Vec<String> {
         let bounded = format!("the latency of {} is a guess under a bound", self.mnemonics(&self.bounded));
+        let unsure = format!("the ports of {} are the likeliest of several that fit", self.mnemonics(&self.unsure));
         let assumptions = [
             (self.uses_memory, "all data is in the first-level cache"),
             (self.uses_memory, "each pointer starts on a cache line, and no two lead to the same bytes"),
@@ -53,6 +58,7 @@ impl Prediction<'_> {
             (self.pass.has_assumed_branch || self.pass.taken.contains(&true), "every branch is predicted"),
             (self.has_value_cases, "divides and roots have their fastest operands"),
             (!self.bounded.is_empty(), &bounded),
+            (!self.unsure.is_empty(), &unsure),
         ];
         assumptions.into_iter().filter(|(applies, _)| *applies).map(|(_, text)| text.into()).collect()
     }

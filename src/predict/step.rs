@@ -1,14 +1,16 @@
 //! What one instruction of a pass costs, among its neighbours.
 
+use std::sync::LazyLock;
+
 use iced_x86::{Code, FlowControl, Instruction, Mnemonic, OpKind, Register};
 
 use super::path::Pass;
 use crate::catalog::Form;
-use crate::model::{CoreCosts, Costs, FormCost, PathKey};
+use crate::model::{CoreCosts, Costs, FormCost, PathKey, PortsKey};
 use crate::record::{AddressShape, Case, Experiment, Fact, Speed, Term};
 use crate::x86::{Effects, File, Location, Locations, Operand};
 
-static UNKNOWN: std::sync::LazyLock<FormCost> = std::sync::LazyLock::new(FormCost::default);
+static UNKNOWN: LazyLock<FormCost> = LazyLock::new(FormCost::default);
 
 /// The form whose figures an instruction takes. A call and a return use memory as a push and a pop do.
 pub fn form_of(instruction: &Instruction) -> Option<Form> {
@@ -26,21 +28,24 @@ pub fn form_of(instruction: &Instruction) -> Option<Form> {
 }
 
 /// The form whose ports are those of plain arithmetic.
-pub fn plain_add() -> Form {
-    Form::of_code(Code::Add_rm64_r64)[0]
-}
+pub static PLAIN_ADD: LazyLock<Form> = LazyLock::new(|| Form::of_code(Code::Add_rm64_r64)[0]);
 
-pub fn adder(costs: &Costs) -> Option<Term> {
-    costs.forms.get(&plain_add())?.issue.as_ref()?.terms().pop()
+pub fn adder(costs: &Costs) -> Option<&PortsKey> {
+    costs.forms.get(&*PLAIN_ADD)?.issue.as_ref()?.usage.keys().next_back()
 }
 
 pub struct Step<'a> {
     pub instruction: &'a Instruction,
+    pub form: Option<Form>,
     pub cost: &'a FormCost,
+    /// That of its slowest path from a register or an address.
+    pub latency: Option<f64>,
     /// Its operand values are taken to be the fast ones.
     pub case: Option<Case>,
     /// Its sources are one register, for which it does not wait.
     pub is_idiom: bool,
+    /// What its address adds to a load, beyond a plain base and index.
+    addressing: f64,
     pub slots: u32,
     /// None if the model lacks it.
     pub usage: Option<Vec<Term>>,
@@ -77,6 +82,28 @@ fn case_of(instruction: &Instruction, cost: &FormCost) -> Option<Case> {
     };
     let fast = Some(Case::Values(Speed::Fast));
     fast.filter(|_| cost.paths.iter().flatten().any(|(path, _)| path.case == fast)).or(shape.map(Case::Address))
+}
+
+fn latency(cost: &FormCost, case: Option<Case>) -> Option<f64> {
+    let paths = cost.paths.iter().flatten().filter(|(path, _)| path.case == case && path.from != Operand::Rip);
+    let slowest =
+        paths.max_by(|a, b| (!a.0.from.is_secondary()).cmp(&!b.0.from.is_secondary()).then(a.1.total_cmp(b.1)));
+    slowest.map(|(_, cycles)| *cycles)
+}
+
+/// A scale and a displacement are added in the same further step.
+fn addressing(instruction: &Instruction, cost: &FormCost, core: &CoreCosts) -> f64 {
+    let scaled = Some(Case::Address(AddressShape::Scaled));
+    let found = cost.paths.iter().flatten().find(|(path, _)| path.case == scaled);
+    let scaling = found.and_then(|(path, cycles)| Some(cycles - cost.path(Operand::Index, path.to, None)?));
+    let has_three_parts = instruction.memory_base() != Register::None
+        && instruction.memory_index().is_gpr()
+        && instruction.memory_displ_size() != 0;
+    let costs = [
+        scaling.filter(|_| instruction.memory_index_scale() > 1),
+        core.fact(Fact::ComplexAddress).filter(|_| has_three_parts),
+    ];
+    costs.into_iter().flatten().fold(0.0, f64::max)
 }
 
 fn repeats_a_register(instruction: &Instruction) -> bool {
@@ -136,7 +163,8 @@ pub fn steps<'a>(pass: &'a Pass, effects: &[Effects], costs: &'a Costs) -> Vec<S
     let adder = adder(costs);
     let (mut is_stack_ahead, mut was_fused) = (last_use.is_some_and(|effects| effects.stepped.meets(stack)), true);
     let step = |(position, (instruction, effects)): (usize, (&'a Instruction, &Effects))| {
-        let cost = form_of(instruction).and_then(|form| costs.forms.get(&form)).unwrap_or(&UNKNOWN);
+        let form = form_of(instruction);
+        let cost = form.and_then(|form| costs.forms.get(&form)).unwrap_or(&UNKNOWN);
         let is_idiom = cost.idiom && repeats_a_register(instruction);
         let indexed = cost.indexed.as_ref().filter(|_| instruction.memory_index() != Register::None);
         let issue = indexed.or(cost.issue.as_ref());
@@ -166,25 +194,21 @@ pub fn steps<'a>(pass: &'a Pass, effects: &[Effects], costs: &'a Costs) -> Vec<S
                 && (is_operand || !effects.stepped.meets(stack));
             if syncs_stack {
                 slots += more as u32;
-                usage.iter_mut().for_each(|usage| usage.extend(adder.clone()));
+                usage
+                    .iter_mut()
+                    .for_each(|usage| usage.extend(adder.map(|ports| Term { count: 1.0, ports: ports.0.clone() })));
             }
             is_stack_ahead =
                 effects.stepped.meets(stack) || is_stack_ahead && !syncs_stack && !effects.writes.meets(stack);
         }
-        Step { instruction, cost, case, is_idiom, slots, usage, syncs_stack }
+        let latency = if is_idiom { Some(0.0) } else { latency(cost, case) };
+        let addressing = if case.is_none() { addressing(instruction, cost, core) } else { 0.0 };
+        Step { instruction, addressing, form, cost, latency, case, is_idiom, slots, usage, syncs_stack }
     };
     pass.instructions.iter().zip(effects).enumerate().map(step).collect()
 }
 
 impl Step<'_> {
-    /// What a scaled index adds to a load.
-    fn scaling(&self) -> f64 {
-        let scaled = Some(Case::Address(AddressShape::Scaled));
-        let found = self.cost.paths.iter().flatten().find(|(path, _)| path.case == scaled);
-        let added = found.and_then(|(path, cycles)| Some(cycles - self.cost.path(Operand::Index, path.to, None)?));
-        added.filter(|_| self.case.is_none() && self.instruction.memory_index_scale() > 1).unwrap_or(0.0).max(0.0)
-    }
-
     /// The slowest path from one of its inputs to one of its outputs. With `is_spaced`, the scheduler is not full.
     pub fn path(&self, input: Location, output: Location, is_spaced: bool) -> Option<(PathKey, f64)> {
         let paths = self.cost.paths.iter().flatten().filter(|(path, _)| path.case == self.case);
@@ -198,7 +222,7 @@ impl Step<'_> {
             let cycles = self.cost.path(Operand::Index, path.to, path.case).filter(|_| has_index).unwrap_or(cycles);
             let spaced =
                 self.cost.path(path.from, path.to, Some(Case::Experiment(Experiment::Spaced))).filter(|_| is_spaced);
-            (path, spaced.map_or(cycles, f64::floor) + if path.from.is_address() { self.scaling() } else { 0.0 })
+            (path, spaced.map_or(cycles, f64::floor) + if path.from.is_address() { self.addressing } else { 0.0 })
         };
         joining.map(delay).max_by(|a, b| a.1.total_cmp(&b.1))
     }
@@ -215,14 +239,5 @@ impl Step<'_> {
     /// Whether it waits for a destination that it only writes.
     pub fn false_dependency(&self) -> Option<f64> {
         self.cost.path(Operand::Explicit(0), Operand::Explicit(0), Some(Case::Experiment(Experiment::FalseDependency)))
-    }
-
-    /// The figure that stands for its latency: that of its slowest path from a register or an address.
-    pub fn latency(&self) -> Option<f64> {
-        let paths =
-            self.cost.paths.iter().flatten().filter(|(path, _)| path.case == self.case && path.from != Operand::Rip);
-        let slowest =
-            paths.max_by(|a, b| (!a.0.from.is_secondary()).cmp(&!b.0.from.is_secondary()).then(a.1.total_cmp(b.1)));
-        if self.is_idiom { Some(0.0) } else { slowest.map(|(_, cycles)| *cycles) }
     }
 }

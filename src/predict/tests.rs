@@ -18,12 +18,15 @@ Mov_rm32_r32.mem: {"paths":{"op1>mem":3},"issue":{"slots":1,"usage":{"s0/s1":1}}
 Mov_r64_rm64.mem: {"paths":{"base>op0":4,"index>op0":4,"index>op0 scaled":5,"mem>op0":4},"issue":{"slots":1,"usage":{"l0/l1":1}},"rate":0.5}
 Push_r64.reg: {"paths":{"rsp>rsp":0,"op0>mem":3},"issue":{"slots":1,"usage":{"s0/s1":1}},"rate":0.5}
 Pop_r64.reg: {"paths":{"rsp>rsp":0,"rsp>op0":4,"mem>op0":4},"issue":{"slots":1,"usage":{"l0/l1":1}},"rate":0.5}
+Add_r64_rm64.mem: {"paths":{"op0>op0":1,"base>op0":5},"issue":{"slots":1,"usage":{"i0/i1/i2":1,"l0/l1":1}},"rate":0.5}
+VEX_Vmovaps_xmm_xmmm128.mem: {"paths":{"base>op0":6},"issue":{"slots":1,"usage":{"l0/l1":1}},"rate":0.5}
+VEX_Vmovaps_xmmm128_xmm.mem: {"paths":{"op1>mem":3},"issue":{"slots":1,"usage":{"s0/s1":1}},"rate":0.5}
 Nopd.reg: {"paths":{},"issue":{"slots":1,"usage":{}},"rate":0.25}
 VEX_Vpshufb_xmm_xmm_xmmm128.reg: {"paths":{"op1>op0":1,"op2>op0":1},"input":"integer","output":"integer","issue":{"slots":1,"usage":{"v0":1}},"rate":1}
 VEX_Vmulps_xmm_xmm_xmmm128.reg: {"paths":{"op1>op0":4,"op2>op0":4},"input":"float","output":"float","issue":{"slots":1,"usage":{"v0/v1":1}},"rate":0.5}
 VEX_Vmovaps_xmm_xmmm128.reg: {"paths":{"op1>op0":0},"input":"any","output":"any","issue":{"slots":1,"usage":{}},"rate":0.25}
 VEX_Vpmovmskb_r32_xmm.reg: {"paths":{"op1>op0":3},"bounded":["op1>op0"],"issue":{"slots":1,"usage":{"v0":1}},"rate":1}
-VEX_Vmovd_xmm_rm32.reg: {"paths":{"op1>op0":3},"issue":{"slots":1,"usage":{"v1":1}},"rate":1}
+VEX_Vmovd_xmm_rm32.reg: {"paths":{"op1>op0":3},"issue":{"slots":1,"usage":{"v1":1}},"unsure_ports":true,"rate":1}
 Haddpd_xmm_xmmm128.reg: {"paths":{},"issue":{"slots":1,"usage":{"v0":1}},"rate":2,"serial":2,"microcode":true}
 Hsubpd_xmm_xmmm128.reg: {"paths":{},"issue":{"slots":1,"usage":{"v0":1}},"rate":2,"serial":2,"microcode":true}
 end: true
@@ -42,9 +45,11 @@ fn read(text: &str) -> anyhow::Result<Costs> {
     Costs::read(&Source::new("m", text), crate::catalog::all())
 }
 
-/// With these facts besides, which are all true.
+/// With these facts besides. One with no `=` and value is true.
 fn why_with(facts: &[&str], code: &str, measured: Option<f64>) -> Why {
-    let costs = read(&model_text(&facts.iter().map(|fact| format!(",\"{fact}\":1")).collect::<String>())).unwrap();
+    let valued = facts.iter().map(|fact| fact.split_once('=').unwrap_or((fact, "1")));
+    let costs =
+        read(&model_text(&valued.map(|(fact, value)| format!(",\"{fact}\":{value}")).collect::<String>())).unwrap();
     let pieces =
         input::read(Request { paths: &[], code: &[code.into()], hex: &[], functions: &[] }, &Assembler::default());
     predict(&Pass::assumed(&pieces.unwrap()[0]).unwrap(), &costs).why(measured)
@@ -102,10 +107,11 @@ fn bypass_delays_are_paid_between_domains_even_across_an_eliminated_move() {
 }
 
 #[test]
-fn a_figure_that_rests_on_a_bound_says_so() {
+fn a_figure_that_rests_on_a_bound_or_on_unsure_ports_says_so() {
     assert!(
         why("vpmovmskb eax, xmm0; vmovd xmm0, eax").assumptions.concat().contains("vpmovmskb is a guess under a bound")
     );
+    assert!(why("vmovd xmm0, eax").assumptions.concat().contains("the ports of vmovd are the likeliest"));
     assert!(why("imul rax, rbx").assumptions.is_empty());
 }
 
@@ -124,6 +130,12 @@ fn memory_carries_a_chain_only_through_the_same_bytes() {
     ] {
         assert!((bound(&[], code, Limit::Chain) - chain).abs() < 0.01, "{code}: {:?}", why(code).bounds);
     }
+}
+
+#[test]
+fn a_scale_and_a_displacement_delay_an_indexed_load_only_once() {
+    let chain = |address: &str| bound(&["complex_address"], &format!("mov rax, [{address}]"), Limit::Chain);
+    assert_eq!(["rax+8", "rsi+rax", "rsi+rax+8", "rsi+rax*8+8"].map(chain), [4.0, 4.0, 5.0, 5.0]);
 }
 
 #[test]
@@ -153,6 +165,23 @@ fn stores_pair_within_a_line_and_all_microcode_shares_one_sequencer() {
     assert_eq!(why("mov [rsi], rax; mov [rsi+8], rax").predicted, Some(Cycles::new(1.0)));
     assert_eq!(why("mov [rsi], rax; mov [rdi], rax").predicted, Some(Cycles::new(2.0)));
     assert_eq!(bound(&[], "haddpd xmm0, xmm1; hsubpd xmm2, xmm1", Limit::Throughput), 4.0);
+}
+
+#[test]
+fn vectors_have_a_width_of_their_own_and_their_loads_compete_with_their_stores() {
+    let moves = "vmovaps xmm0, xmm1; vmovaps xmm2, xmm1; vmovaps xmm3, xmm1; nop";
+    assert_eq!(bound(&["vector_rename_width=2"], moves, Limit::VectorWidth), 1.5);
+    assert_eq!(bound(&["vector_rename_width=4"], moves, Limit::VectorWidth), 0.0);
+    let facts = ["vector_rename_width=2", "vector_loads=2", "vector_stores=2", "vector_copy=0.8", "vector_update=2.25"];
+    let (copy, loads) = ("vmovaps xmm0, [rsi]; vmovaps [rdi], xmm0", "vmovaps xmm0, [rsi]; vmovaps xmm1, [rdi]");
+    assert_eq!([copy, loads].map(|code| bound(&facts, code, Limit::VectorWidth)), [1.25, 1.0]);
+    assert_eq!([copy, loads].map(|code| bound(&facts, code, Limit::Throughput)), [0.8, 0.0]);
+}
+
+#[test]
+fn arithmetic_loses_time_by_waiting_for_an_operand_and_not_for_an_address() {
+    let loss = |code| bound(&["dependent_pair=0.5"], code, Limit::Scheduler);
+    assert_eq!([loss("add rax, 1; add rbx, 1; cmp rax, rbx"), loss("add rax, 8; add rbx, [rax]")], [1.5, 0.0]);
 }
 
 #[test]

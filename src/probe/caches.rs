@@ -2,13 +2,13 @@
 
 use iced_x86::Register;
 use rand::SeedableRng;
+use rand::rngs::ChaCha8Rng;
 use rand::seq::SliceRandom;
-use rand_chacha::ChaCha8Rng;
 
 use super::curve::Scan;
 use super::limits::caches::*;
 use super::loops::{self, block};
-use super::{Miss, Prober, Purpose, code, rate};
+use super::{Miss, Prober, Purpose, code, rate, whole_cycles};
 use crate::record::{Axis, Fact};
 use crate::sys::memory::PAGE;
 use crate::x86::layout::{CACHE_LINE, FAR};
@@ -68,6 +68,12 @@ fn through_pages(pages: u32) -> (Program, usize) {
 fn latency(prober: &mut Prober, kib: u32) -> Result<f64, Miss> {
     let (program, loads) = through_lines(kib);
     Ok(prober.time(&program, Purpose::Figure)? / loads as f64)
+}
+
+/// What a displacement adds to a load with a base and an index.
+pub fn complex_address(prober: &mut Prober) -> Result<f64, Miss> {
+    let mut chase = |load| prober.time(&loops::chain(load)?, Purpose::Figure);
+    whole_cycles(chase(code!(mov rbp, [BYTE rsi + rbp + 8]))? - chase(code!(mov rbp, [rsi + rbp]))?)
 }
 
 pub fn l1d_latency(prober: &mut Prober) -> Result<f64, Miss> {

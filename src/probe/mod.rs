@@ -69,6 +69,8 @@ fn probe_of(fact: Fact) -> Option<(Scope, Probe)> {
     use Scope::{All, Buffers, Quick};
     Some(match fact {
         RenameWidth => (Quick, renamer::width),
+        VectorRenameWidth => (Quick, renamer::vector_width),
+
         DecodeWidth => (Quick, front_end::decode_width),
         MicroOpCache => (All, front_end::micro_op_cache),
         TakenBranches => (Quick, branches::taken),
@@ -76,6 +78,8 @@ fn probe_of(fact: Fact) -> Option<(Scope, Probe)> {
         Stores => (Quick, caches::stores),
         VectorLoads => (Quick, caches::vector_loads),
         VectorStores => (Quick, caches::vector_stores),
+        VectorCopy => (Quick, |prober| sharing::vector_copy(prober, Vec::new())),
+        VectorUpdate => (Quick, |prober| sharing::vector_copy(prober, code!(pand xmm4, xmm1; por xmm4, xmm2))),
         StoreLines => (Quick, sharing::store_lines),
         ReorderBuffer => (Buffers, buffers::reorder_buffer),
         IntegerRegisters => (Buffers, buffers::integer_registers),
@@ -86,6 +90,7 @@ fn probe_of(fact: Fact) -> Option<(Scope, Probe)> {
         VectorScheduler => (Buffers, buffers::vector_scheduler),
         L1dKib => (All, caches::l1d_kib),
         L1dLatency => (Quick, caches::l1d_latency),
+        ComplexAddress => (Quick, caches::complex_address),
         L2Kib => (All, caches::l2_kib),
         L2Latency => (All, caches::l2_latency),
         L1Dtlb => (All, caches::l1_dtlb),
@@ -200,6 +205,12 @@ impl Prober<'_> {
 fn rate(count: usize, cycles: f64) -> f64 {
     let rate = count as f64 / cycles;
     Tolerance::TIE.whole(rate).unwrap_or(rate)
+}
+
+/// What one loop takes beyond another.
+fn whole_cycles(added: f64) -> Result<f64, Miss> {
+    let whole = limits::WHOLE.whole(added).map(f64::abs);
+    whole.map_or_else(|| unclear(format!("it adds {added:.2} cycles, which is no count")), Ok)
 }
 
 fn yes_if(holds: bool) -> f64 {

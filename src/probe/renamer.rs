@@ -6,7 +6,7 @@
 
 use super::limits::WHOLE;
 use super::loops::{self, lengthened, zeroings};
-use super::{Miss, Prober, Purpose, code, rate, unclear, yes_if};
+use super::{Miss, Prober, Purpose, code, rate, unclear, whole_cycles, yes_if};
 use crate::record::{Fact, Tolerance};
 use crate::x86::{Program, decode};
 
@@ -25,12 +25,11 @@ const LAYOUTS: [Layout; 3] = [
 const BLOCKS: usize = 36;
 
 impl Layout {
-    /// `code` and fillers, block after block, and then `ending`. It comes with the fillers of a block.
-    fn program(self, code: &[u8], ending: &[u8]) -> (Program, usize) {
-        let kinds = zeroings();
+    /// `code` and fillers of these kinds, block after block, and then `ending`. It comes with the fillers of a block.
+    fn program(self, kinds: &[Vec<u8>], code: &[u8], ending: &[u8]) -> (Program, usize) {
         let fitting = (self.bytes - code.len()) * kinds.len() / kinds.concat().len();
         let count = fitting.min(self.instructions - decode(code, 0).len());
-        let spare = self.bytes - code.len() - loops::in_turn(&kinds, count).len();
+        let spare = self.bytes - code.len() - loops::in_turn(kinds, count).len();
         let fillers = kinds.iter().cycle().take(count).enumerate();
         let fillers = fillers.flat_map(|(place, kind)| lengthened(kind, kind.len() + (spare + place) / count));
         let block = Vec::from_iter(code.iter().copied().chain(fillers));
@@ -39,8 +38,7 @@ impl Layout {
 }
 
 /// The least that `figure` makes of the cycles and the fillers of a block.
-fn least(prober: &mut Prober, code: &[u8], ending: &[u8], figure: impl Fn(f64, f64) -> f64) -> Result<f64, Miss> {
-    let programs = LAYOUTS.map(|layout| layout.program(code, ending));
+fn least(prober: &mut Prober, programs: [(Program, usize); 3], figure: impl Fn(f64, f64) -> f64) -> Result<f64, Miss> {
     let mut of = |(program, fillers): &(Program, usize), purpose| {
         Ok(figure(prober.time(program, purpose)? / BLOCKS as f64, *fillers as f64))
     };
@@ -50,7 +48,17 @@ fn least(prober: &mut Prober, code: &[u8], ending: &[u8], figure: impl Fn(f64, f
 }
 
 pub fn width(prober: &mut Prober) -> Result<f64, Miss> {
-    match rate(1, least(prober, &[], &[], |cycles, fillers| cycles / fillers)?) {
+    width_for(prober, &zeroings())
+}
+
+/// Of several kinds, so that no port, and no limit on idioms or eliminated moves, holds them back.
+pub fn vector_width(prober: &mut Prober) -> Result<f64, Miss> {
+    width_for(prober, &[code!(xorps xmm4, xmm4), code!(movaps xmm5, xmm1), code!(movaps xmm6, [rsi])])
+}
+
+fn width_for(prober: &mut Prober, kinds: &[Vec<u8>]) -> Result<f64, Miss> {
+    let programs = LAYOUTS.map(|layout| layout.program(kinds, &[], &[]));
+    match rate(1, least(prober, programs, |cycles, fillers| cycles / fillers)?) {
         width if width.fract() == 0.0 => Ok(width),
         rate => unclear(format!("{rate:.2} instructions go in a cycle, which is no whole number")),
     }
@@ -66,7 +74,10 @@ pub fn fuses_nops(prober: &mut Prober) -> Result<f64, Miss> {
 /// How many more slots the first code takes than the second.
 fn more_slots(prober: &mut Prober, pair: [Vec<u8>; 2], ending: &[u8]) -> Result<f64, Miss> {
     let width = prober.earlier(Fact::RenameWidth)?;
-    let [more, fewer] = pair.map(|code| least(prober, &code, ending, |cycles, fillers| cycles * width - fillers));
+    let [more, fewer] = pair.map(|code| {
+        let programs = LAYOUTS.map(|layout| layout.program(&zeroings(), &code, ending));
+        least(prober, programs, |cycles, fillers| cycles * width - fillers)
+    });
     let slots = more? - fewer?;
     match WHOLE.whole(slots).filter(|whole| *whole >= 0.0) {
         Some(whole) => Ok(whole.abs()),
@@ -108,10 +119,7 @@ pub fn stack_sync_latency(prober: &mut Prober) -> Result<f64, Miss> {
     let mut chain =
         |first: Vec<u8>, sum: Vec<u8>| prober.time(&loops::program([first, sum.repeat(4)].concat()), Purpose::Figure);
     let added = chain(code!(push rcx), code!(add rsp, rdx))? - chain(code!(mov[rsi], rcx), code!(add rsp, rbp))?;
-    WHOLE
-        .whole(added)
-        .map(f64::abs)
-        .map_or_else(|| unclear(format!("it adds {added:.2} cycles, which is no count")), Ok)
+    whole_cycles(added)
 }
 
 pub fn splits_complex_lea(prober: &mut Prober) -> Result<f64, Miss> {

@@ -42,3 +42,12 @@ pub fn dependent_pair(prober: &mut Prober, source: Vec<u8>) -> Result<f64, Miss>
     let renaming = waiting.body.instructions().len() as f64 / width;
     Ok((prober.time(&waiting, Purpose::Figure)? - apart.max(renaming)).max(0.0))
 }
+
+/// The cycles for each vector of a line that is loaded, given to `work`, and stored in the next line.
+pub fn vector_copy(prober: &mut Prober, work: Vec<u8>) -> Result<f64, Miss> {
+    const LINE: i32 = CACHE_LINE as i32;
+    let offsets = (0..LINE).step_by(16);
+    let copy = |at: i32| code!(movaps xmm4, [rsi + at]; .bytes &work; movaps [rsi + LINE + at], xmm4);
+    let program = loops::program(offsets.clone().flat_map(copy).collect());
+    Ok(prober.time(&program, Purpose::DenseFigure)? / offsets.count() as f64)
+}

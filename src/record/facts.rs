@@ -10,15 +10,12 @@ use super::words::{Quality, open_words};
 open_words! {
     /// In the order in which they are found and shown. `docs/core.md` defines each.
     pub enum Fact {
-        RenameWidth,
-        DecodeWidth,
-        MicroOpCache,
+        RenameWidth, VectorRenameWidth, DecodeWidth, MicroOpCache,
         TakenBranches,
         Loads,
         Stores,
         VectorLoads,
-        VectorStores,
-        StoreLines,
+        VectorStores, VectorCopy, VectorUpdate, StoreLines,
         ReorderBuffer,
         IntegerRegisters,
         VectorRegisters,
@@ -29,8 +26,7 @@ open_words! {
         #[strum(serialize = "l1d_kib")]
         L1dKib,
         #[strum(serialize = "l1d_latency")]
-        L1dLatency,
-        #[strum(serialize = "l2_kib")]
+        L1dLatency, ComplexAddress, #[strum(serialize = "l2_kib")]
         L2Kib,
         #[strum(serialize = "l2_latency")]
         L2Latency,
@@ -110,12 +106,13 @@ impl Fact {
     pub fn unit(self) -> Option<Unit> {
         use Fact::*;
         Some(match self {
-            RenameWidth | DecodeWidth | TakenBranches | Loads | Stores | VectorLoads | VectorStores => Unit::PerCycle,
+            RenameWidth | VectorRenameWidth | DecodeWidth | TakenBranches | Loads | Stores | VectorLoads
+            | VectorStores => Unit::PerCycle,
             MicroOpCache | ReorderBuffer | IntegerRegisters | VectorRegisters | LoadQueue | StoreQueue | Scheduler
             | VectorScheduler | L1Dtlb | ReturnStack | StoreLines => Unit::Entries,
             L1dKib | L2Kib => Unit::Kib,
             L1dLatency | L2Latency | MispredictPenalty | StoreForward | FailedForward | DependentPair | LoadedPair
-            | StackSyncLatency => Unit::Cycles,
+            | StackSyncLatency | ComplexAddress | VectorCopy | VectorUpdate => Unit::Cycles,
             UnlaminatesIndexed | StackSync | StackSyncAddress | SplitsComplexLea => Unit::Slots,
             ForwardsInner
             | FoldsAddImmediate

@@ -15,7 +15,9 @@ open_words! {
         Chain,
         Ports,
         /// The rename slots.
-        Width,
+                Width,
+        /// Those of vector instructions, where fewer of them go in a cycle.
+        VectorWidth,
         /// The scheduler, which cannot keep the ports full of micro-ops that wait for each other.
         Scheduler,
         /// Taken branches, which the front end follows one at a time.

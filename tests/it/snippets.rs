@@ -195,3 +195,9 @@ fn a_chase_through_arithmetic_gets_values_that_keep_its_chain() {
     assert!(record["reset"].is_null(), "{record}");
     assert_cycles(&record, 6.5..9.5);
 }
+
+#[test]
+fn a_divisor_that_feeds_itself_gets_values_that_never_make_it_zero() {
+    let record = measure(&["snippet", "-e", "neg ecx; mov eax, ebx; xor edx, edx; div ecx; mov ecx, eax"]).record();
+    assert!(record["reset"].is_null() && record["status"] == "measured", "{record}");
+}

@@ -41,6 +41,12 @@ fn a_pointer_that_a_block_moves_is_taken_back() {
 }
 
 #[test]
+fn a_chase_with_an_offset_keeps_its_chain() {
+    let harness = built("mov rax, rcx; imul rax, rdx; add rax, [rdi+8]; add rbx, [rax]; mov rdi, rax");
+    assert!(harness.reset.is_empty() && harness.program.rewind.bytes.is_empty());
+}
+
+#[test]
 fn memory_is_mapped_on_a_fault_unless_the_user_chose_the_address() {
     assert!(built("mov eax, 0x3000; imul rax, rax; add rbx, [rax]").has_extra_memory);
     let wild = one("# OPCYCLES-SET rdi:u64 0x9000000\nnop\nadd rbx, [rdi]");

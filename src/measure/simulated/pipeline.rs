@@ -68,6 +68,8 @@ struct Clocks {
     fetch: f64,
     taken_branch: f64,
     rename: f64,
+    vector_rename: f64,
+    vector_access: f64,
     retire: f64,
     integer: f64,
     vector: f64,
@@ -144,6 +146,8 @@ impl<'a> Pipeline<'a> {
             false if self.l2.hits(address / CACHE_LINE) => self.core.l2.latency,
             false => L3_LATENCY,
         };
+        let is_complex = load.address_inputs.len() > 1 && load.instruction.memory_displacement64() != 0;
+        let latency = latency + f64::from(is_complex && self.core.has(Fact::ComplexAddress));
         let cached = start + latency + if self.tlb.hits(address / PAGE) { 0.0 } else { TLB_MISS };
         let Some(store) = self.stores.get(&(address / 16)) else { return cached };
         let is_within = store.address <= address && address + load.bytes <= store.address + store.by.bytes;
@@ -193,6 +197,9 @@ impl<'a> Pipeline<'a> {
         if (op.latency.is_some() || op.loads) && self.waiting.len() == buffers.scheduler {
             free = free.max(self.waiting.pop().map_or(0.0, |Reverse(bits)| f64::from_bits(bits)));
         }
+        if op.names_vectors() {
+            free = turn(&mut self.clocks.vector_rename, free.max(self.clocks.rename - 1.0), self.core.vector_width);
+        }
         self.clocks.rename = self.clocks.rename.max(free) + (op.slots + usize::from(syncs)) as f64 / width;
         (self.clocks.rename, takes)
     }
@@ -231,6 +238,9 @@ impl<'a> Pipeline<'a> {
             self.stores.insert(address / 16, Store { by: op, address, data_ready: done });
             let rate = if self.open_lines.hits(address / CACHE_LINE) { units.stores } else { 1.0 };
             done = done.max(turn(&mut self.clocks.store, renamed, rate));
+        }
+        if (op.loads || op.stores) && op.names_vectors() {
+            done = done.max(turn(&mut self.clocks.vector_access, renamed, units.vector_accesses));
         }
         if op.takes_store_turn {
             done = done.max(turn(&mut self.clocks.store, renamed, units.stores));

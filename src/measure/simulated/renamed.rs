@@ -140,3 +140,9 @@ pub fn memory_renaming(store: &Renamed, load: &Renamed) -> Option<Fact> {
         _ => RenamesBase,
     })
 }
+
+impl Renamed {
+    pub fn names_vectors(&self) -> bool {
+        (0..self.instruction.op_count()).any(|operand| self.instruction.op_register(operand).is_vector_register())
+    }
+}

@@ -16,6 +16,8 @@ pub struct Units {
     pub vector: f64,
     pub loads: f64,
     pub stores: f64,
+    /// Loads and stores of vectors, together.
+    pub vector_accesses: f64,
     pub taken_branches: f64,
 }
 
@@ -35,6 +37,8 @@ pub struct Buffers {
 #[derive(Clone, Copy, Debug)]
 pub struct Structure {
     pub width: f64,
+    pub vector_width: f64,
+
     pub decode_width: f64,
     pub decoded_bytes: f64,
     pub units: Units,
@@ -72,9 +76,17 @@ const INTEGER_MOVES: &[Fact] = &[EliminatesMov, EliminatesMov32, EliminatesMovzx
 impl Structure {
     pub const SKYLAKE: Self = Self {
         width: 4.0,
+        vector_width: f64::INFINITY,
         decode_width: 4.0,
         decoded_bytes: 16.0,
-        units: Units { integer: 4.0, vector: 3.0, loads: 2.0, stores: 1.0, taken_branches: 1.0 },
+        units: Units {
+            integer: 4.0,
+            vector: 3.0,
+            loads: 2.0,
+            stores: 1.0,
+            vector_accesses: f64::INFINITY,
+            taken_branches: 1.0,
+        },
         buffers: Buffers {
             reorder_buffer: 224,
             integer_registers: 148,
