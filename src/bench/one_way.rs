@@ -66,10 +66,10 @@ pub fn remainder(
 fn in_own_loop(
     timer: &mut Timer,
     form: Form,
-    path: PathSpec,
+    (path, shape): (PathSpec, Shape),
     with_subject: impl Fn(&[Leg]) -> Option<Leg>,
 ) -> Result<OneWay, Failure> {
-    let chain = generated(timer.shared_generator(form).chain(path, ValueSet::Ones, Shape::Plain))?;
+    let chain = generated(timer.shared_generator(form).chain(path, ValueSet::Ones, shape))?;
     let (cycles, own) = (timer.time(Steady, &chain.program)?.cycles, domains::of_partner(timer, form)?);
     let kept = with_subject(&generated(chain.legs())?)
         .and_then(|leg| if let Leg::Partner(form) = leg { Some(form) } else { None });
@@ -78,7 +78,7 @@ fn in_own_loop(
 
 fn from_base(timer: &mut Timer, form: Form, with_subject: Option<Form>) -> Result<OneWay, Failure> {
     let path = PathSpec { from: Operand::Base, ..generated(timer.shared_generator(form).partner_path())? };
-    in_own_loop(timer, form, path, |_| with_subject.map(Leg::Partner))
+    in_own_loop(timer, form, (path, Shape::Plain), |_| with_subject.map(Leg::Partner))
 }
 
 fn load(code: Code) -> Form {
@@ -89,9 +89,12 @@ fn load(code: Code) -> Form {
 fn partner(timer: &mut Timer, form: Form) -> Result<OneWay, Failure> {
     timer.shared(&timer.partners.legs, form, |timer| {
         let path = generated(timer.shared_generator(form).partner_path())?;
-        let (mut leg, convention) = match anchor(form) {
+        let (mut leg, convention) = match anchor(form, timer.meter.calibration.features) {
+            Some((convention, Anchor::AmongVex)) => {
+                (in_own_loop(timer, form, (path, Shape::VexPartners), |_| None)?, Some(convention))
+            }
             Some((convention, Anchor::HalfTrip)) => {
-                let trip = in_own_loop(timer, form, path, |legs| legs.last().copied())?;
+                let trip = in_own_loop(timer, form, (path, Shape::Plain), |legs| legs.last().copied())?;
                 (OneWay { cycles: (trip.cycles.round() / 2.0).floor(), ..trip }, Some(convention))
             }
             Some((convention, Anchor::AfterLoad(own, like))) => {
@@ -99,7 +102,7 @@ fn partner(timer: &mut Timer, form: Form) -> Result<OneWay, Failure> {
                 (OneWay { cycles: both.cycles - load.cycles, ..load }, Some(convention))
             }
             None if path.from == Operand::Memory => (from_base(timer, form, None)?, Some(Convention::Memory)),
-            None => (in_own_loop(timer, form, path, |_| None)?, None),
+            None => (in_own_loop(timer, form, (path, Shape::Plain), |_| None)?, None),
         };
         leg.conventions.extend(convention);
         Ok(OneWay { cycles: Tolerance::LATENCY.whole(leg.cycles).unwrap_or(leg.cycles), ..leg })

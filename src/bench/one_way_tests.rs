@@ -97,6 +97,24 @@ fn the_plain_moves_share_their_trip_and_the_way_in_has_the_odd_cycle() {
 }
 
 #[test]
+fn both_encodings_of_the_vector_file_have_one_constant() {
+    let leg = |code, cycles| (code, Behaviour::one(cycles, ports(&[4])));
+    let legs = [
+        leg(Code::Movq_xmm_rm64, 6.0),
+        leg(Code::Movq_rm64_xmm, 3.0),
+        leg(code(WAYS_IN[0]), 4.0),
+        leg(code(WAYS_OUT[0]), 3.0),
+    ];
+    let chip = legs.into_iter().fold(Chip::plain(), |chip, (code, behaviour)| chip.with_code(code, behaviour));
+    let ids = ["Movq_xmm_rm64.reg", "Movq_rm64_xmm.reg", WAYS_IN[0], WAYS_OUT[0]];
+    let found = records(&bench(Simulated::new(chip)), Mode::Latency, &ids);
+    assert_eq!(
+        Vec::from_iter(found.iter().map(|record| data_path(record).one_way().unwrap().round())),
+        [6.0, 3.0, 4.0, 3.0]
+    );
+}
+
+#[test]
 fn a_store_has_the_rest_of_its_round_trip_and_its_address_no_figure() {
     let found =
         records(&bench(Simulated::new(Chip::plain())), Mode::Latency, &["Mov_rm64_r64.mem", "Mov_r64_rm64.mem"]);

@@ -60,6 +60,8 @@ pub enum Shape {
     /// core cannot rename the memory. One that goes into a vector register does so from a general one, so that
     /// no two partners need each other for their own latencies. An update is rotated too.
     Plain,
+    /// The partners of a legacy form are in VEX. That is slow only beside a wide vector.
+    VexPartners,
     /// With so many multiplies on the chain, where it is in a general register. They leave the other
     /// work of the loop time to get out of the way.
     Lengthened(usize),
@@ -385,6 +387,7 @@ impl Generator {
         }
 
         draft.load_inputs(&subject);
+        draft.vex |= shape == Shape::VexPartners;
         let mut builder = Builder { draft, path, shape };
         if subject.is_x87() {
             let constant = Values::new(self.form, path.case, values).of(Some(iced_x86::Register::ST0), false, false);

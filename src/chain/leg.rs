@@ -10,7 +10,7 @@ use super::partners::Charge;
 use super::reference::Reference;
 use crate::catalog::Form;
 use crate::record::Convention;
-use crate::x86::Operand;
+use crate::x86::{Features, Operand};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Leg {
@@ -28,10 +28,13 @@ pub enum Anchor {
     HalfTrip,
     /// What is left of a loop through the first form's load, if that is as long as the second's.
     AfterLoad(Code, Code),
+    /// What is left of a loop whose way back in is in VEX, so that both encodings of a file have one constant.
+    AmongVex,
 }
 
 #[rustfmt::skip]
 const ANCHORS: &[(Code, Convention, Anchor)] = &[
+    (Code::Movq_rm64_xmm, Convention::Vector, Anchor::AmongVex),
     (Code::Movq_rm64_xmm, Convention::Vector, Anchor::HalfTrip),
     (Code::VEX_Vmovq_rm64_xmm, Convention::Vector, Anchor::HalfTrip),
     (Code::Movq_rm64_mm, Convention::Mmx, Anchor::HalfTrip),
@@ -40,10 +43,12 @@ const ANCHORS: &[(Code, Convention, Anchor)] = &[
     (Code::Fucomi_st0_sti, Convention::X87, Anchor::AfterLoad(Code::Fld_m64fp, Code::Movdqu_xmm_xmmm128)),
 ];
 
-pub fn anchor(form: Form) -> Option<(Convention, Anchor)> {
+/// The first row that the CPU can run.
+pub fn anchor(form: Form, features: Features) -> Option<(Convention, Anchor)> {
+    let runs = |anchor: &Anchor| *anchor != Anchor::AmongVex || features.runs(Code::VEX_Vmovq_xmm_rm64);
     ANCHORS
         .iter()
-        .find(|(code, ..)| *code == form.code && !form.memory)
+        .find(|(code, _, anchor)| *code == form.code && !form.memory && runs(anchor))
         .map(|&(_, convention, anchor)| (convention, anchor))
 }
 

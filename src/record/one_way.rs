@@ -49,7 +49,8 @@ open_words! {
 impl Convention {
     pub fn rule(self) -> &'static str {
         match self {
-            Self::Vector | Self::Mmx => "movq in and out share their round trip equally; in has the odd cycle",
+            Self::Vector => "vmovq in and out (without AVX, movq) share their round trip equally; in has the odd cycle",
+            Self::Mmx => "movq in and out share their round trip equally; in has the odd cycle",
             Self::Mask => "kmov in and out share their round trip equally; in has the odd cycle",
             Self::X87 => "fld takes as long as a vector load",
             Self::Fpsw => "ftst and fnstsw share their part of a round trip equally; ftst has the odd cycle",
