@@ -8,6 +8,8 @@
 //!   another loop's figure, unless it is below an exact figure of another CPU.
 //! - If only one side renames memory, or has no one-way latencies, `cycles` is compared in their place.
 
+use std::collections::BTreeMap;
+
 use super::change::Difference;
 use crate::catalog::Form;
 use crate::record::{
@@ -146,21 +148,19 @@ impl RecordPair<'_> {
     }
 
     /// A count can be off by one for a slow form, for a stall, and where the helpers of its loop had to be taken off.
-    /// A delay to ports on which a form has no micro-op comes and goes.
+    /// On one CPU, a form that keeps its throughput can seem to spill onto more ports in one run than in another.
     pub fn proves_ports(self) -> bool {
         let is_rough = |record: &Record| {
             let is_stall = record.warns(WarningKind::Microcode) || record.warns(WarningKind::Crossing);
             record.is_slow_for_ports() || is_stall || record.kind == Some(Kind::AtMost)
         };
-        let only_delays = self.is_one_cpu()
-            && self.old.ports().zip(self.new.ports()).is_some_and(|(old, new)| {
-                let adds_delays = |more: &Ports, fewer: &Ports| {
-                    more.exceeds_slots()
-                        && fewer.usage.iter().flatten().all(|term| more.usage.iter().flatten().any(|own| own == term))
-                };
-                old.slots == new.slots && (adds_delays(old, new) || adds_delays(new, old))
-            });
-        self.is_sure() && !(is_rough(self.old) && is_rough(self.new)) && !only_delays
+        let keeps_pace =
+            self.old.cycles().zip(self.new.cycles()).is_some_and(|(old, new)| Tolerance::TIE.same(old, new));
+        let only_spills =
+            self.old.ports().zip(self.new.ports()).is_some_and(|(old, new)| spills(old, new) || spills(new, old));
+        self.is_sure()
+            && !(is_rough(self.old) && is_rough(self.new))
+            && !(self.is_one_cpu() && keeps_pace && only_spills)
     }
 
     /// Whether the gap may come from the way that each run went about the figure, and not from the core.
@@ -249,4 +249,16 @@ impl RecordPair<'_> {
             }
         })
     }
+}
+
+/// Whether `more` is `fewer` with a micro-op on only some of its ports, or with a delay where it has no micro-op.
+fn spills(more: &Ports, fewer: &Ports) -> bool {
+    let (own, other) = (more.load(), fewer.load());
+    let micro_ops = |load: &BTreeMap<_, f64>| load.values().sum::<f64>();
+    let narrows = micro_ops(&own) == micro_ops(&other)
+        && other.keys().all(|ports| own.keys().any(|narrower| narrower.is_subset(ports)))
+        && own.keys().all(|ports| other.keys().any(|wider| ports.is_subset(wider)))
+        && own.keys().ne(other.keys());
+    let delays = more.exceeds_slots() && other.iter().all(|(ports, count)| own.get(ports) == Some(count));
+    more.slots == fewer.slots && (narrows || delays)
 }

@@ -163,7 +163,7 @@ fn slots_and_usage_are_compared_in_any_order() {
     let among_helpers = |keys| Record { kind: Some(Kind::AtMost), ..ports(keys) };
     assert_eq!(compared(&[among_helpers("slots: 1\n")], &[among_helpers("slots: 2\n")], None), [Uncertain]);
     let delaying = ports(&keys.replace("]}]", "]}, {count: 1, ports: [v0, v1, v2]}]"));
-    assert_eq!(against(delaying), [Uncertain]);
+    assert_eq!([delaying, ports(&keys.replace("v0, v1", "v1"))].map(against), [[Uncertain]; 2]);
 }
 
 #[test]
