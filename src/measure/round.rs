@@ -69,6 +69,8 @@ pub struct Schedule<'a> {
 pub struct Round {
     /// The subject's short and long run, in the clock's units.
     pub readings: [f64; 2],
+    /// What the frame and the clock add to any run.
+    pub fixed: f64,
     /// The clock's units in one cycle.
     pub cycle: f64,
     /// The worse of the two, in cycles for each NOP.
@@ -170,7 +172,8 @@ impl<'a> Schedule<'a> {
             (count(long) - one_trip) / (passes(ReferenceLoop::Ruler, long) * criteria.ruler_cycles - trip_cycles)
         };
         let typical_cycle = typical(self.checkpoints.iter().map(cycle_at).collect());
-        let net = |index| count(index) - (one_trip - trip_cycles * typical_cycle);
+        let fixed = one_trip - trip_cycles * typical_cycle;
+        let net = |index| count(index) - fixed;
         let overlaps = |window: Window, index: RunIndex, cycle: f64| {
             window.overlaps(net(index) / cycle / self.runs[index.0].trips as f64)
         };
@@ -187,7 +190,8 @@ impl<'a> Schedule<'a> {
             }
         };
         let observed: Vec<Observed> = self.checkpoints.iter().map(observe).collect();
-        let rounds = observed.windows(2).zip(&self.samples).map(|(ends, sample)| self.round(ends, sample.map(count)));
+        let rounds =
+            observed.windows(2).zip(&self.samples).map(|(ends, sample)| self.round(ends, sample.map(count), fixed));
         let wider = criteria.window.zip(self.wider_window);
         Batch {
             rounds: rounds.collect(),
@@ -195,7 +199,7 @@ impl<'a> Schedule<'a> {
         }
     }
 
-    fn round(&self, ends: &[Observed], readings: [f64; 2]) -> Round {
+    fn round(&self, ends: &[Observed], readings: [f64; 2], fixed: f64) -> Round {
         let (before, after, criteria) = (&ends[0], &ends[1], self.criteria);
         let agree = |a: f64, b: f64| a > 0.0 && b > 0.0 && (a / b - 1.0).abs() < criteria.agreement;
         let (measured, is_off_scale) = ((before.cycle + after.cycle) / 2.0, before.is_off_scale || after.is_off_scale);
@@ -203,6 +207,7 @@ impl<'a> Schedule<'a> {
         let is_whole = readings[1] > readings[0] && before.canary > 0.0 && after.canary > 0.0;
         Round {
             readings,
+            fixed,
             cycle,
             canary: before.canary.max(after.canary),
             has_window: before.has_window && after.has_window,

@@ -17,7 +17,7 @@ use super::meter::Meter;
 use super::round::{Round, Span};
 use super::stats::Sorted;
 use crate::jit::{CodeSlot, FloatFlags};
-use crate::record::{Aggregate, Quality, Stop};
+use crate::record::{Aggregate, Quality, Stop, Tolerance};
 
 /// Enough to bound memory, and the time between looks at the budget.
 const LARGEST_BATCH: usize = 64;
@@ -95,6 +95,8 @@ pub struct Sampler<'m, 'a> {
     pub tuning: Tuning,
     pub demand: Demand,
     pub subject: Subject,
+    /// Whether the first trips of a run should go at the pace of the rest, as those of generated code do.
+    pub starts_at_pace: bool,
     is_long: bool,
     started: Duration,
     epoch: Epoch,
@@ -104,13 +106,16 @@ pub struct Sampler<'m, 'a> {
 struct Estimate {
     samples: Sorted,
     cycles: f64,
+    /// The short run was in a slower mode than the long one, so their difference reads low. The figure is then
+    /// the pace of the whole long run.
+    is_skewed: bool,
 }
 
 impl<'m, 'a> Sampler<'m, 'a> {
     pub fn new(meter: &'m mut Meter<'a>, subject: Subject) -> Self {
         let calibration = meter.calibration;
         let (tuning, demand, epoch) = (calibration.tuning(), calibration.demand(), calibration.detector.epoch());
-        Self { started: meter.age(), meter, tuning, demand, subject, is_long: false, epoch }
+        Self { started: meter.age(), meter, tuning, demand, subject, starts_at_pace: false, is_long: false, epoch }
     }
 
     fn spent(&self) -> Duration {
@@ -178,14 +183,18 @@ impl<'m, 'a> Sampler<'m, 'a> {
             Aggregate::Min => per_pass(least(0), least(1)),
             other => samples.aggregate(other),
         };
-        Some(Estimate { samples, cycles })
+        let long_passes = self.subject.span().long.trips as f64 * self.subject.passes as f64;
+        let paces = rounds.iter().map(|round| (round.readings[1] - round.fixed) / round.cycle / long_passes);
+        let pace = Sorted::new(paces).filter(|_| self.starts_at_pace).map(|paces| paces.median());
+        let skewed = pace.filter(|&pace| Tolerance::NOTABLE.separates(cycles, pace));
+        Some(Estimate { samples, cycles: skewed.unwrap_or(cycles), is_skewed: skewed.is_some() })
     }
 
     /// A minimum far from the rest may be one run in a faster mode than any other.
     fn disagree(&self, estimate: &Estimate, noises: f64) -> bool {
         let (within, median) = (noises * self.tuning.noise, estimate.samples.median());
         let strays = self.demand.aggregate == Aggregate::Min && (estimate.cycles - median).abs() > within * median;
-        estimate.samples.spread() > within || strays
+        estimate.samples.spread() > within || strays || estimate.is_skewed
     }
 
     /// Samples until the estimate settles or a budget ends. One trip takes about `per_trip` units.
@@ -245,7 +254,7 @@ impl<'m, 'a> Sampler<'m, 'a> {
         let counted = self.demand.repeat.filter(|_| self.demand.min_time.is_zero()).unwrap_or(usize::MAX);
         let of_first =
             |count: usize| self.estimate(&rounds[..count.min(rounds.len())]).ok_or_else(Failure::counter_taken);
-        let (Estimate { samples, cycles }, judged) = (of_first(counted)?, of_first(counted.max(FEWEST_TO_AGREE))?);
+        let (Estimate { samples, cycles, .. }, judged) = (of_first(counted)?, of_first(counted.max(FEWEST_TO_AGREE))?);
         let agree = judged.samples.count() >= FEWEST_TO_AGREE && !self.disagree(&judged, 3.0);
         let is_min = self.demand.aggregate == Aggregate::Min;
         Ok(Timing {

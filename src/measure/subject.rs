@@ -55,6 +55,7 @@ impl Meter<'_> {
             Subject { contrast: Contrast::Trips, passes: copies, trips: 1, operand_bytes: program.widest_operand() };
         let mut sampler = Sampler::new(self, subject);
         sampler.tuning.samples = samples;
+        sampler.starts_at_pace = program.sandbox.is_none();
         if least > 0.0 {
             let per_instruction = per_trip / (copies * program.body.instructions().len()) as f64;
             sampler.tuning.sample = sampler.tuning.sample.max(per_instruction * least);

@@ -51,6 +51,12 @@ fn ticks_become_cycles_and_overhead_cancels() {
 }
 
 #[test]
+fn a_mode_that_slows_only_short_runs_does_not_lower_the_figure() {
+    let state = HostState { slow_mode: 1.6, longest_slow_run: 3000.0, ..CALM };
+    assert_quiet(time(after_survey(move |_| state), SEVEN), 7.0);
+}
+
+#[test]
 fn a_change_of_frequency_and_interrupts_do_not_show() {
     assert_quiet(
         time(after_survey(|run| HostState { ticks_per_cycle: if run > 30 { 0.95 } else { 0.8 }, ..CALM }), SEVEN),

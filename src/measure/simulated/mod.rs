@@ -47,6 +47,8 @@ pub struct HostState {
     pub wide_throttle: f64,
     /// By how much the subject is, for no reason that shows.
     pub slow_mode: f64,
+    /// A run of more cycles than this escapes that.
+    pub longest_slow_run: f64,
     /// A multiply takes five cycles.
     pub is_small_core: bool,
     pub ticks_per_cycle: f64,
@@ -61,6 +63,7 @@ impl HostState {
         power_throttle: 1.0,
         wide_throttle: 1.0,
         slow_mode: 1.0,
+        longest_slow_run: f64::INFINITY,
         is_small_core: false,
         ticks_per_cycle: 0.8,
         interrupt: 0.0,
@@ -207,8 +210,10 @@ impl SimulatedWorker {
             born: self.born,
             cpu: self.cpu,
         });
-        let slowed = if matches!(run.slot, CodeSlot::Subject | CodeSlot::Twin) { state.slow_mode } else { 1.0 };
         let trip = self.machine.trip(self.loops[run.slot as usize].as_ref().expect("a loop is loaded"), state);
+        let is_slowed =
+            matches!(run.slot, CodeSlot::Subject | CodeSlot::Twin) && trip * run.trips as f64 <= state.longest_slow_run;
+        let slowed = if is_slowed { state.slow_mode } else { 1.0 };
         let cycles = FRAME_CYCLES + slowed * trip * run.trips as f64 + state.interrupt;
         let started = self.ticks + self.random.random_range(0.0..100.0);
         self.ticks = started + cycles * state.ticks_per_cycle;
