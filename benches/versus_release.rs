@@ -9,7 +9,7 @@ use std::process::Command;
 
 use anyhow::Result;
 
-use self::cost::{OPCYCLES, cost, median};
+use self::cost::{Cost, OPCYCLES, cost, median};
 
 const LAST_RELEASE: &str = "891bfe2";
 const TURNS: usize = 5;
@@ -33,13 +33,16 @@ fn main() -> Result<()> {
     // Both read what the earlier one wrote.
     cost(Command::new(&programs[0]).args(["sweep", "--mode", "both", "--patience", "0", "-o"]).arg(&both))?;
 
-    let mut seen = [const { [const { Vec::new() }; 4] }; 2];
+    let mut megabytes = 0;
+    let mut seen = [const { [const { Vec::new() }; 5] }; 2];
     for _ in 0..TURNS {
-        for (program, [hasty, each_path, patient, report]) in programs.iter().zip(&mut seen) {
+        for (program, [wall, hasty, each_path, patient, report]) in programs.iter().zip(&mut seen) {
             let sweep = |flags: &[&str]| {
                 cost(Command::new(program).args(["sweep", "--force", "-o"]).arg(&latencies).args(flags))
             };
-            let cpu = sweep(&["--patience", "0"])?.cpu;
+            let Cost { cpu, wall: seconds, megabytes: peak } = sweep(&["--patience", "0"])?;
+            megabytes = peak;
+            wall.push(seconds);
             let paths: usize = opcycles::read_records(&latencies)?.iter().map(|record| record.paths().len()).sum();
             hasty.push(cpu);
             each_path.push(cpu * 1e3 / paths as f64);
@@ -48,10 +51,12 @@ fn main() -> Result<()> {
         }
     }
     let [earlier, now] = seen.map(|rows| rows.map(median));
-    println!("{:<32}{:>10}{:>10}{:>8}", "CPU", "earlier", "now", "ratio");
-    let rows = ["sweep --patience 0, s", "for each of its paths, ms", "sweep, s", "report -s imul, ms"];
+    println!("{:<32}{:>10}{:>10}{:>8}", "", "earlier", "now", "ratio");
+    let rows =
+        ["sweep --patience 0, s", "its CPU, s", "its CPU for each path, ms", "sweep, CPU s", "report -s imul, CPU ms"];
     for ((what, earlier), now) in rows.into_iter().zip(earlier).zip(now) {
         println!("{what:<32}{earlier:>10.2}{now:>10.2}{:>8.2}", now / earlier);
     }
+    println!("Peak memory of any command: {megabytes} MB");
     Ok(())
 }

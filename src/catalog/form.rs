@@ -2,7 +2,7 @@
 
 use std::collections::HashMap;
 use std::fmt::{self, Display};
-use std::sync::LazyLock;
+use std::sync::{LazyLock, OnceLock};
 
 use iced_x86::{Code, FlowControl, Instruction, Mnemonic, OpKind, RoundingControl};
 
@@ -130,7 +130,10 @@ impl Form {
             },
             typed: Typed::default(),
         };
-        (super::codes().binary_search(&form.code).is_ok() && Self::of_code(form.code).contains(&form)).then_some(form)
+        static BY_CODE: LazyLock<Vec<OnceLock<Vec<Form>>>> =
+            LazyLock::new(|| vec![OnceLock::new(); super::codes().len()]);
+        let place = super::codes().binary_search(&form.code).ok()?;
+        BY_CODE[place].get_or_init(|| Self::of_code(form.code)).contains(&form).then_some(form)
     }
 
     /// That form, with the instruction's own immediates, address shape and repeated registers.

@@ -31,8 +31,9 @@ impl Args {
         self.output.check(self.code.paths.iter().chain(&self.model))?;
         let pieces =
             input::read(self.code.request(), &Assembler { program: resolver.assembler.clone(), syntax: self.syntax })?;
-        let records = Predictor::records(&pieces, &self.model, !self.code.function.is_empty(), resolver)?;
-        self.output.write(|canvas| render::records(canvas, &records))?;
+        // Freeing them one by one, just before the exit, would take a twentieth of the run.
+        let records = Predictor::records(pieces.leak(), &self.model, !self.code.function.is_empty(), resolver)?.leak();
+        self.output.write(|canvas| render::records(canvas, records))?;
         let was_shown = self.output.format() == Format::Table && self.output.path().is_none();
         for remark in remarks(records.iter().filter(|_| !was_shown), true) {
             warn(format_args!("{}: {}", render::subjects(&remark), remark.text));

@@ -35,11 +35,12 @@ struct Arrival {
 /// many passes as there are locations that a pass hands to the next.
 pub fn recurrence(body: &[Effects], delay: impl Fn(usize, Location, Location) -> f64) -> Recurrence {
     let (mut live_in, mut written, mut edges) = (Locations::NONE, Locations::NONE, Vec::new());
+    let ever_read: Locations = body.iter().map(|effects| effects.reads).collect();
     for (index, effects) in body.iter().enumerate() {
         live_in |= effects.reads - written;
         written |= effects.writes;
         let into = |output| effects.sources(output).iter().map(move |input| (input, output));
-        let pairs = effects.writes.iter().flat_map(into);
+        let pairs = (effects.writes & ever_read).iter().flat_map(into);
         edges.push(Vec::from_iter(pairs.map(|(input, output)| (input, output, delay(index, input, output)))));
     }
     let handed_on = Vec::from_iter((live_in & written).iter());

@@ -43,7 +43,7 @@ pub fn read<T: DeserializeOwned>(body: &str) -> Result<T, NotBlockStyle> {
     let is_ordinary = |byte: u8| (matches!(byte, b' '..=b'~') & (byte != b'#')) | (byte == b'\n');
     // With no early exit, this is done a vector at a time.
     require(body.starts_with('\n') & body.bytes().fold(true, |all, byte| all & is_ordinary(byte)))?;
-    let mut lines = Lines { rest: body, text: "", indent: 0, depth: 0 };
+    let mut lines = Lines { rest: body, text: "", indent: 0, depth: 0, keys: Vec::new() };
     lines.advance();
     let value = T::deserialize(&mut lines)?;
     require(lines.text.is_empty()).map(|()| value)
@@ -56,6 +56,8 @@ struct Lines<'a> {
     /// The column at which `text` starts.
     indent: usize,
     depth: usize,
+    /// Those of the maps that are open. The full parser refuses one that comes twice.
+    keys: Vec<&'a str>,
 }
 
 impl<'a> Lines<'a> {
@@ -70,15 +72,19 @@ impl<'a> Lines<'a> {
     }
 
     fn is_item(&self) -> bool {
-        self.text.starts_with("- ")
+        matches!(self.text.as_bytes(), [b'-', b' ', ..])
     }
 
     /// The key that the line starts with, and what follows its colon.
     fn key(&self) -> Option<(&'a str, &'a str)> {
         let length = self.text.bytes().take_while(|byte| matches!(byte, b'a'..=b'z' | b'0'..=b'9' | b'_')).count();
         let (key, rest) = self.text.split_at(length);
-        let value = rest.strip_prefix(": ").or((rest == ":").then_some(""))?;
-        (key.starts_with(|first: char| first.is_ascii_lowercase()) && !is_keyword(key)).then_some((key, value))
+        let value = match rest.as_bytes() {
+            [b':'] => "",
+            [b':', b' ', ..] => &rest[2..],
+            _ => return None,
+        };
+        (matches!(key.as_bytes(), [b'a'..=b'z', ..]) && !is_keyword(key)).then_some((key, value))
     }
 
     /// Whether the line belongs to a list or map at `indent`. One further in would continue a scalar.
@@ -96,9 +102,11 @@ impl<'a> Deserializer<'a> for &mut Lines<'a> {
         self.depth += 1;
         require(self.depth < DEEPEST && !self.text.is_empty())?;
         let is_list = self.is_item();
-        let entries = Entries { indent: self.indent, lines: self, keys: Vec::new(), value: "" };
+        let first_key = self.keys.len();
+        let entries = Entries { indent: self.indent, lines: self, first_key, value: "" };
         let value = if is_list { visitor.visit_seq(entries) } else { visitor.visit_map(entries) };
         self.depth -= 1;
+        self.keys.truncate(first_key);
         value
     }
 
@@ -121,8 +129,8 @@ impl<'a> Deserializer<'a> for &mut Lines<'a> {
 struct Entries<'l, 'a> {
     lines: &'l mut Lines<'a>,
     indent: usize,
-    /// Those of a map so far. The full parser refuses one that comes twice.
-    keys: Vec<&'a str>,
+    /// Where its own start among the keys of the lines.
+    first_key: usize,
     /// What followed the last key on its line.
     value: &'a str,
 }
@@ -135,8 +143,8 @@ impl<'a> MapAccess<'a> for Entries<'_, 'a> {
             return Ok(None);
         }
         let (key, value) = self.lines.key().ok_or(NotBlockStyle)?;
-        require(!self.keys.contains(&key))?;
-        self.keys.push(key);
+        require(!self.lines.keys[self.first_key..].contains(&key))?;
+        self.lines.keys.push(key);
         self.value = value;
         seed.deserialize(BorrowedStrDeserializer::new(key)).map(Some)
     }
@@ -172,7 +180,9 @@ impl<'a> SeqAccess<'a> for Entries<'_, 'a> {
 
 /// A word that YAML may take for something other than text.
 fn is_keyword(word: &str) -> bool {
-    ["null", "true", "false", "inf", "nan", "infinity"].iter().any(|keyword| keyword.eq_ignore_ascii_case(word))
+    let may_be = matches!(word.as_bytes().first().map(u8::to_ascii_lowercase), Some(b'n' | b't' | b'f' | b'i'));
+    may_be
+        && ["null", "true", "false", "inf", "nan", "infinity"].iter().any(|keyword| keyword.eq_ignore_ascii_case(word))
 }
 
 /// A value that is all on one line.
@@ -180,11 +190,13 @@ struct Scalar<'a>(&'a str);
 
 impl<'a> Scalar<'a> {
     fn text(&self) -> Result<&'a str, NotBlockStyle> {
-        if let Some(quoted) = self.0.strip_prefix('\'') {
-            return quoted.strip_suffix('\'').filter(|inner| !inner.contains('\'')).ok_or(NotBlockStyle);
+        let bytes = self.0.as_bytes();
+        if let [b'\'', inner @ .., b'\''] = bytes {
+            return require(!inner.contains(&b'\'')).map(|()| &self.0[1..=inner.len()]);
         }
-        let may_hold_key = self.0.contains(':') && (self.0.contains(": ") || self.0.ends_with(':'));
-        let is_bare = self.0.starts_with(|first: char| first.is_ascii_alphanumeric()) && !self.0.ends_with(' ');
+        let may_hold_key =
+            memchr::memchr_iter(b':', bytes).any(|colon| matches!(bytes.get(colon + 1), None | Some(b' ')));
+        let is_bare = bytes.first().is_some_and(u8::is_ascii_alphanumeric) && bytes.last() != Some(&b' ');
         require(is_bare && !may_hold_key && !is_keyword(self.0)).map(|()| self.0)
     }
 
