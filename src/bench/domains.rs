@@ -8,6 +8,7 @@ use std::sync::Arc;
 
 use super::repeats::Method::{Brief, Steady};
 use super::repeats::Scrutiny;
+use super::timer::Repeating::{AtOnce, WithJob};
 use super::timer::{Timer, generated};
 use crate::catalog::{Form, Masking};
 use crate::chain::{Generator, Neighbour, PathSpec, Shape, ValueSet};
@@ -58,7 +59,7 @@ impl DomainMap {
     }
 
     pub fn of(timer: &mut Timer) -> Result<Arc<Self>, Failure> {
-        timer.shared(&timer.partners.bypass, (), |timer| {
+        timer.shared(&timer.partners.bypass, (), AtOnce, |timer| {
             let features = timer.meter.calibration.features;
             let mut time = |members: &[usize]| -> Result<f64, Failure> {
                 let neighbours = Vec::from_iter(members.iter().map(|&member| Neighbour::ALL[member]));
@@ -130,12 +131,12 @@ fn undecorated(form: Form) -> Form {
 
 pub fn of_subject(timer: &mut Timer, form: Form) -> Result<Domains, Failure> {
     let form = undecorated(form);
-    timer.reused(&timer.partners.subject_domains, form, |timer| find(timer, form))
+    timer.shared(&timer.partners.subject_domains, form, WithJob, |timer| find(timer, form))
 }
 
 pub fn of_partner(timer: &mut Timer, form: Form) -> Result<Domains, Failure> {
     let form = undecorated(form);
-    timer.shared(&timer.partners.domains, form, |timer| find(timer, form))
+    timer.shared(&timer.partners.domains, form, AtOnce, |timer| find(timer, form))
 }
 
 /// A slow mode in one loop would set the two ends apart, so such a finding is confirmed. An end that is in no

@@ -10,7 +10,7 @@ use iced_x86::Code;
 
 use super::domains::{self, DomainMap};
 use super::repeats::Method::Steady;
-use super::timer::{Timer, generated};
+use super::timer::{Repeating, Timer, generated};
 use crate::catalog::Form;
 use crate::chain::{Anchor, Chain, Leg, PathSpec, Shape, ValueSet, anchor};
 use crate::measure::Failure;
@@ -87,7 +87,7 @@ fn load(code: Code) -> Form {
 
 /// A register is ready after a whole number of cycles, so a partner's noise is kept out of every path that it serves.
 fn partner(timer: &mut Timer, form: Form) -> Result<OneWay, Failure> {
-    timer.shared(&timer.partners.legs, form, |timer| {
+    timer.shared(&timer.partners.legs, form, Repeating::AtOnce, |timer| {
         let path = generated(timer.shared_generator(form).partner_path())?;
         let (mut leg, convention) = match anchor(form, timer.meter.calibration.features) {
             Some((convention, Anchor::AmongVex)) => {

@@ -32,12 +32,13 @@ impl<K, V> Default for Shared<K, V> {
     }
 }
 
-impl<K: Hash + Eq, V: Clone> Shared<K, V> {
-    fn keep(&self, key: K, known: Known<V>) -> V {
-        let value = known.value.clone();
-        self.0.lock().expect("no holder panics").insert(key, known);
-        value
-    }
+/// When a timing is confirmed.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Repeating {
+    /// For what the whole run rests on.
+    AtOnce,
+    /// In a later attempt at the job, if it is in doubt. Other jobs get only what is not.
+    WithJob,
 }
 
 /// What the latencies of all forms rest on.
@@ -59,8 +60,8 @@ pub struct Timer<'a, 'm> {
     pub epoch: Epoch,
     /// The worst timing since this was last taken.
     quality: Quality,
-    /// Whether the loop in hand is one that the whole run rests on.
-    is_sharing: bool,
+    /// Of the loop in hand.
+    repeating: Repeating,
     /// The core was busy for some timing, used or not.
     pub met_busy: bool,
     /// The samples or the repeats of some timing disagree.
@@ -100,7 +101,7 @@ impl<'a, 'm> Timer<'a, 'm> {
             cache,
             epoch: Epoch::NEVER_VOID,
             quality: Quality::Quiet,
-            is_sharing: false,
+            repeating: Repeating::WithJob,
             met_busy: false,
             met_unstable: false,
             retracts: false,
@@ -144,7 +145,7 @@ impl<'a, 'm> Timer<'a, 'm> {
             Method::Brief => meter.time_briefly(program),
             Method::Unthrottled => meter.time_unthrottled(program),
         };
-        if !self.is_sharing {
+        if self.repeating == Repeating::WithJob {
             return self.recalled(method, program, time);
         }
         Repeats::settle(|| time(self.meter)).inspect(|timing| self.note(timing.quality, timing.epoch))
@@ -216,48 +217,32 @@ impl<'a, 'm> Timer<'a, 'm> {
         Some(known.value.clone())
     }
 
-    /// What `find` gives, as good as the worst of its timings.
-    fn found<V>(&mut self, find: impl FnOnce(&mut Self) -> Result<V, Failure>) -> Result<Known<V>, Failure> {
-        let (outer, epoch) = (self.take_quality(), self.meter.calibration.detector.epoch());
-        let (value, quality) = (find(self), self.quality);
-        self.quality = quality.max(outer);
-        Ok(Known { value: value?, quality, epoch, uses_left: 8 })
-    }
-
-    /// What `find` gives, with each of its timings confirmed at once. It is called only if the run does not know.
+    /// What `find` gives, as good as the worst of its timings. It is called only if the run does not know.
     pub fn shared<K: Hash + Eq, V: Clone>(
         &mut self,
         shared: &Shared<K, V>,
         key: K,
+        repeating: Repeating,
         find: impl FnOnce(&mut Self) -> Result<V, Failure>,
     ) -> Result<V, Failure> {
         if let Some(value) = self.known(shared, &key) {
             return Ok(value);
         }
-        let was_sharing = std::mem::replace(&mut self.is_sharing, true);
-        let found = self.found(find);
-        self.is_sharing = was_sharing;
-        Ok(shared.keep(key, found?))
-    }
-
-    /// The same from timings that are the job's own, and are repeated with it. Others get only what is beyond doubt.
-    pub fn reused<K: Hash + Eq, V: Clone>(
-        &mut self,
-        shared: &Shared<K, V>,
-        key: K,
-        find: impl FnOnce(&mut Self) -> Result<V, Failure>,
-    ) -> Result<V, Failure> {
-        if let Some(value) = self.known(shared, &key) {
-            return Ok(value);
+        let (epoch, outer) = (self.meter.calibration.detector.epoch(), (self.take_quality(), self.repeating));
+        self.repeating = repeating;
+        let (found, quality) = (find(self), self.quality);
+        (self.quality, self.repeating) = (quality.max(outer.0), outer.1);
+        let value = found?;
+        if repeating == Repeating::AtOnce || quality == Quality::Quiet && !self.cache.has_doubts() {
+            let known = Known { value: value.clone(), quality, epoch, uses_left: 8 };
+            shared.0.lock().expect("no holder panics").insert(key, known);
         }
-        let found = self.found(find)?;
-        let is_sure = found.quality == Quality::Quiet && !self.cache.has_doubts();
-        Ok(if is_sure { shared.keep(key, found) } else { found.value })
+        Ok(value)
     }
 
     /// The latency of a partner that can be timed on its own.
     pub fn partner(&mut self, reference: Reference) -> Result<f64, Failure> {
-        self.shared(&self.partners.measured, reference, |timer| {
+        self.shared(&self.partners.measured, reference, Repeating::AtOnce, |timer| {
             let loops = generated(reference.loops())?.into_iter();
             loops.map(|(weight, program)| Ok(weight * timer.time(Method::Steady, &program)?.cycles)).sum()
         })
