@@ -5,6 +5,7 @@ use std::sync::LazyLock;
 use iced_x86::{Code, Instruction, Mnemonic, Register};
 
 use super::addresses::{Access, Reload};
+use super::lanes::needless_merges;
 use super::path::Pass;
 use super::step::Step;
 use crate::catalog::Form;
@@ -100,6 +101,12 @@ impl<'a> Dependencies<'a> {
                 if step.is_idiom { effects.reads & Locations::FLAGS } else { effects.reads - Locations::MEMORY };
             effects.reads |= step.false_dependency().map_or(Locations::NONE, |_| destination);
             effects.writes = effects.writes - Locations::MEMORY;
+        }
+        if costs.core.does(Fact::TracksZeroLanes) {
+            effects
+                .iter_mut()
+                .zip(needless_merges(steps))
+                .for_each(|(effects, source)| effects.reads = effects.reads - source);
         }
         let mut cells = Locations::MEMORY.iter().map(Locations::from);
         for &reload in reloads {

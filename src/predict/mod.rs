@@ -6,6 +6,7 @@
 mod addresses;
 mod bounds;
 mod chain;
+mod lanes;
 mod path;
 mod pressure;
 mod reason;

@@ -21,6 +21,8 @@ Pop_r64.reg: {"paths":{"rsp>rsp":0,"rsp>op0":4,"mem>op0":4},"issue":{"slots":1,"
 Add_r64_rm64.mem: {"paths":{"op0>op0":1,"base>op0":5},"issue":{"slots":1,"usage":{"i0/i1/i2":1,"l0/l1":1}},"rate":0.5}
 VEX_Vmovaps_xmm_xmmm128.mem: {"paths":{"base>op0":6},"issue":{"slots":1,"usage":{"l0/l1":1}},"rate":0.5}
 VEX_Vmovaps_xmmm128_xmm.mem: {"paths":{"op1>mem":3},"issue":{"slots":1,"usage":{"s0/s1":1}},"rate":0.5}
+VEX_Vcvtss2sd_xmm_xmm_xmmm32.reg: {"paths":{"op1>op0":2,"op2>op0":2},"issue":{"slots":1,"usage":{"v0":1}},"rate":1}
+VEX_Vcvtsd2ss_xmm_xmm_xmmm64.reg: {"paths":{"op1>op0":2,"op2>op0":2},"issue":{"slots":1,"usage":{"v0":1}},"rate":1}
 Nopd.reg: {"paths":{},"issue":{"slots":1,"usage":{}},"rate":0.25}
 VEX_Vpshufb_xmm_xmm_xmmm128.reg: {"paths":{"op1>op0":1,"op2>op0":1},"input":"integer","output":"integer","issue":{"slots":1,"usage":{"v0":1}},"rate":1}
 VEX_Vmulps_xmm_xmm_xmmm128.reg: {"paths":{"op1>op0":4,"op2>op0":4},"input":"float","output":"float","issue":{"slots":1,"usage":{"v0/v1":1}},"rate":0.5}
@@ -136,6 +138,22 @@ fn memory_carries_a_chain_only_through_the_same_bytes() {
 fn a_scale_and_a_displacement_delay_an_indexed_load_only_once() {
     let chain = |address: &str| bound(&["complex_address"], &format!("mov rax, [{address}]"), Limit::Chain);
     assert_eq!(["rax+8", "rsi+rax", "rsi+rax+8", "rsi+rax*8+8"].map(chain), [4.0, 4.0, 5.0, 5.0]);
+}
+
+#[test]
+fn a_scalar_does_not_wait_to_merge_lanes_that_are_known_to_be_zero() {
+    let chain =
+        |facts, work: &str| bound(facts, &format!("vmovd xmm0, eax; {work}; vpmovmskb eax, xmm0"), Limit::Chain);
+    assert_eq!(chain(&[], "vcvtss2sd xmm0, xmm0, xmm1"), 8.0);
+    for (work, cycles) in [
+        ("vcvtss2sd xmm0, xmm0, xmm1", 0.0),
+        ("vmovaps xmm2, xmm0; vcvtss2sd xmm0, xmm2, xmm1", 0.0),
+        ("vcvtss2sd xmm0, xmm0, xmm0", 8.0),
+        ("vcvtsd2ss xmm0, xmm0, xmm1", 8.0),
+        ("vpshufb xmm0, xmm0, xmm1; vcvtss2sd xmm0, xmm0, xmm1", 9.0),
+    ] {
+        assert_eq!(chain(&["tracks_zero_lanes"], work), cycles, "{work}");
+    }
 }
 
 #[test]

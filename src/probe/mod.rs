@@ -124,6 +124,7 @@ fn probe_of(fact: Fact) -> Option<(Scope, Probe)> {
         EliminatesMovzx => (Quick, |prober| renamer::eliminates(prober, code!(movzx edx, cl; movzx ecx, dl))),
         EliminatesVectorMov => (Quick, renamer::eliminates_vector_mov),
         EliminatesSameMov => (Quick, |prober| renamer::eliminates(prober, code!(mov ecx, ecx))),
+        TracksZeroLanes => (Quick, renamer::tracks_zero_lanes),
         RenamesStack => (Quick, forwarding::renames_stack),
         RenamesBase => (Quick, |prober| forwarding::renames(prober, code!(mov [rsi + 8], rbx; mov rbx, [rsi + 8]))),
         RenamesIndexed => (Quick, forwarding::renames_indexed),

@@ -147,3 +147,11 @@ pub fn eliminates_vector_mov(prober: &mut Prober) -> Result<f64, Miss> {
 pub fn folds_add_immediate(prober: &mut Prober) -> Result<f64, Miss> {
     adds_nothing(prober, code!(imul rcx, rbx), code!(add rcx, BYTE 1).repeat(6))
 }
+
+/// Whether a merge of a low lane cuts a chain, because the other lanes are known to be zero.
+pub fn tracks_zero_lanes(prober: &mut Prober) -> Result<f64, Miss> {
+    let mut round_trip = |merge: Vec<u8>| {
+        prober.time(&loops::chain(code!(movq xmm4, rcx; .bytes merge; movq rcx, xmm4))?, Purpose::Side)
+    };
+    Ok(yes_if(Tolerance::NOTABLE.separates(round_trip(code!(movsd xmm4, xmm1))?, round_trip(Vec::new())?)))
+}

@@ -62,8 +62,7 @@ open_words! {
         EliminatesMov32,
         EliminatesMovzx,
         EliminatesVectorMov,
-        EliminatesSameMov,
-        RenamesStack,
+        EliminatesSameMov, TracksZeroLanes, RenamesStack,
         RenamesBase,
         RenamesIndexed,
         RenamesStackIndexed,
@@ -132,6 +131,7 @@ impl Fact {
             | EliminatesMovzx
             | EliminatesVectorMov
             | EliminatesSameMov
+            | TracksZeroLanes
             | RenamesStack
             | RenamesBase
             | RenamesIndexed
