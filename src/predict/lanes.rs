@@ -26,13 +26,13 @@ const SCALARS: &[(LowLane, usize, &[Mnemonic])] = &[
     (LowLane::Read, 8, &[Addsd, Vaddsd, Subsd, Vsubsd, Mulsd, Vmulsd, Divsd, Vdivsd, Minsd, Vminsd, Maxsd, Vmaxsd]),
 ];
 
-/// The bytes of a move that clears the rest of its register.
+/// The bytes of a move that is seen to clear the rest of its register. A legacy one from a general register is not.
 fn cleared_above(instruction: &Instruction) -> Option<usize> {
     match (instruction.mnemonic(), instruction.op1_kind()) {
         (Movd | Vmovd | Movq | Vmovq | Movss | Vmovss | Movsd | Vmovsd, OpKind::Memory) => {
             Some(instruction.memory_size().size())
         }
-        (Movd | Vmovd | Movq | Vmovq, _) if instruction.op1_register().is_gpr() => Some(size_of::<u64>()),
+        (Vmovd | Vmovq, _) if instruction.op1_register().is_gpr() => Some(size_of::<u64>()),
         _ => None,
     }
 }

@@ -151,7 +151,8 @@ pub fn folds_add_immediate(prober: &mut Prober) -> Result<f64, Miss> {
 /// Whether a merge of a low lane cuts a chain, because the other lanes are known to be zero.
 pub fn tracks_zero_lanes(prober: &mut Prober) -> Result<f64, Miss> {
     let mut round_trip = |merge: Vec<u8>| {
-        prober.time(&loops::chain(code!(movq xmm4, rcx; .bytes merge; movq rcx, xmm4))?, Purpose::Side)
+        let body = code!(movq xmm4, QWORD [rsi + rbp]; .bytes merge; movq rbp, xmm4; and ebp, BYTE 0);
+        prober.time(&loops::chain(body)?, Purpose::Side)
     };
     Ok(yes_if(Tolerance::NOTABLE.separates(round_trip(code!(movsd xmm4, xmm1))?, round_trip(Vec::new())?)))
 }
