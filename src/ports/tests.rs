@@ -63,7 +63,8 @@ fn recovers_a_random_core(seed: u64, noise: f64) {
     let (forms, sets): (Vec<Form>, Vec<PortSet>) =
         computing.map(|found| (found.form, *pool.choose(&mut random).unwrap())).unzip();
     let micro_ops = forms.iter().zip(&sets).map(|(&form, &set)| (form, vec![set])).collect();
-    let mut model = Model { width: 9.0, micro_ops, noise, random: ChaCha8Rng::seed_from_u64(!seed) };
+    let mut model = Model { width: 9.0, micro_ops, noise, random: ChaCha8Rng::seed_from_u64(seed) };
+    model.random.set_word_pos(random.get_word_pos());
 
     let map = discover(&mut model, features).unwrap().unwrap();
     let found: Vec<PortSet> = map.blockers.iter().map(|blocker| blocker.set).collect();
@@ -76,13 +77,12 @@ fn recovers_a_random_core(seed: u64, noise: f64) {
         let throughput = model.time(&MixSpec::of([(form, 1)])).unwrap().unwrap();
         let question =
             Question { form, throughput, helpers: Helpers::default(), divides: false, accesses: 0, stores: false };
-        let Resolved { slots, usage, call } = resolve(&mut model, &map, question).unwrap().unwrap();
+        let Resolved { slots, usage, .. } = resolve(&mut model, &map, question).unwrap().unwrap();
         let mut answer: Vec<PortSet> = usage.iter().flat_map(|&(set, count)| vec![set; count as usize]).collect();
         let mut truth: Vec<PortSet> = like.iter().map(|&blocker| found[blocker]).collect();
         answer.sort();
         truth.sort();
-        assert_eq!(answer, truth, "seed {seed}");
-        assert!(slots == count || noise > 0.0 && call == Call::Tied, "seed {seed}: {slots} slots for {count}");
+        assert_eq!((slots, answer), (count, truth), "seed {seed}");
     }
 }
 
