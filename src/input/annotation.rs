@@ -137,7 +137,7 @@ fn keyword(word: &str) -> Result<Option<Keyword>, String> {
         let name = Some(keyword.to_string()).filter(|name| name.len().abs_diff(upper.chars().count()) <= MOST_SLIPS)?;
         Some((strsim::osa_distance(&upper, &name), keyword))
     };
-    if !upper.contains(['-', '_']) {
+    if upper.len() > 64 || !upper.contains(['-', '_']) {
         return Ok(None);
     }
     if let Ok(keyword) = upper.parse() {
