@@ -71,7 +71,6 @@ fn faults(core: &Structure, record: &Record) -> Vec<String> {
         let is_right = match fact {
             // Stores that never pair show no step.
             Fact::StoreLines if core.units.stores == 1.0 => finding.value.is_none() && finding.reason.is_some(),
-
             _ => finding.quiet_value().is_some_and(|found| (found - value).abs() <= within),
         };
         (!is_right).then(|| format!("{fact} is {value}, not {:?} ({:?})", finding.value, finding.reason))

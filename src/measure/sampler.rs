@@ -185,7 +185,7 @@ impl<'m, 'a> Sampler<'m, 'a> {
         };
         let long_passes = self.subject.span().long.trips as f64 * self.subject.passes as f64;
         let paces = rounds.iter().map(|round| (round.readings[1] - round.fixed) / round.cycle / long_passes);
-        let pace = Sorted::new(paces).filter(|_| self.starts_at_pace).map(|paces| paces.median());
+        let pace = self.starts_at_pace.then_some(paces).and_then(Sorted::new).map(|paces| paces.median());
         let skewed = pace.filter(|&pace| Tolerance::NOTABLE.separates(cycles, pace));
         Some(Estimate { samples, cycles: skewed.unwrap_or(cycles), is_skewed: skewed.is_some() })
     }

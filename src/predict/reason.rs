@@ -38,7 +38,6 @@ impl Prediction<'_> {
             Limit::VectorWidth => {
                 format!("renaming {}", counted(self.bounds[&limit].positions.len(), "vector instruction"))
             }
-
             Limit::Scheduler => "scheduling arithmetic that waits for other arithmetic".into(),
             Limit::Branches => "following the taken branches".into(),
             Limit::Decoders => "decoding more than the micro-op cache holds".into(),

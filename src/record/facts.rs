@@ -10,12 +10,18 @@ use super::words::{Quality, open_words};
 open_words! {
     /// In the order in which they are found and shown. `docs/core.md` defines each.
     pub enum Fact {
-        RenameWidth, VectorRenameWidth, DecodeWidth, MicroOpCache,
+        RenameWidth,
+        VectorRenameWidth,
+        DecodeWidth,
+        MicroOpCache,
         TakenBranches,
         Loads,
         Stores,
         VectorLoads,
-        VectorStores, VectorCopy, VectorUpdate, StoreLines,
+        VectorStores,
+        VectorCopy,
+        VectorUpdate,
+        StoreLines,
         ReorderBuffer,
         IntegerRegisters,
         VectorRegisters,
@@ -26,7 +32,9 @@ open_words! {
         #[strum(serialize = "l1d_kib")]
         L1dKib,
         #[strum(serialize = "l1d_latency")]
-        L1dLatency, ComplexAddress, #[strum(serialize = "l2_kib")]
+        L1dLatency,
+        ComplexAddress,
+        #[strum(serialize = "l2_kib")]
         L2Kib,
         #[strum(serialize = "l2_latency")]
         L2Latency,
@@ -62,7 +70,9 @@ open_words! {
         EliminatesMov32,
         EliminatesMovzx,
         EliminatesVectorMov,
-        EliminatesSameMov, TracksZeroLanes, RenamesStack,
+        EliminatesSameMov,
+        TracksZeroLanes,
+        RenamesStack,
         RenamesBase,
         RenamesIndexed,
         RenamesStackIndexed,

@@ -38,7 +38,6 @@ pub struct Buffers {
 pub struct Structure {
     pub width: f64,
     pub vector_width: f64,
-
     pub decode_width: f64,
     pub decoded_bytes: f64,
     pub units: Units,
