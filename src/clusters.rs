@@ -1,10 +1,12 @@
 //! Forms that measure alike, as candidates for one scheduling class.
 
-use std::collections::{BTreeMap, HashMap};
+use std::collections::HashMap;
 
 use serde::Serialize;
+use tiny_sort::stable::{sort_by, sort_by_key};
 
 use crate::record::{Cycles, Kind, Ports, Quality, Quantity, Record, Stated, Tolerance, best_figures};
+use crate::sorted::SortedMap;
 
 #[derive(Clone, Debug, Serialize)]
 pub struct Cluster<'a> {
@@ -41,7 +43,7 @@ impl Member<'_> {
 /// Cuts members into runs, none of which strays beyond the tolerance from its centre. Linking each
 /// to its neighbour instead would let a trail of noise join one latency to the next.
 fn split<'a>(mut members: Vec<Member<'a>>, axis: usize, tolerance: Tolerance) -> Vec<Vec<Member<'a>>> {
-    members.sort_by(|a, b| a.cycles(axis).total_cmp(&b.cycles(axis)));
+    sort_by(&mut members, |a, b| a.cycles(axis).total_cmp(&b.cycles(axis)));
     let mut runs = Vec::new();
     while !members.is_empty() {
         // Each run is centred on the densest spot left, so that a stray cannot cut a crowd in two.
@@ -57,14 +59,14 @@ fn split<'a>(mut members: Vec<Member<'a>>, axis: usize, tolerance: Tolerance) ->
 
 fn summarise(mut members: Vec<Member>, memory: bool) -> Cluster {
     let mut median = |axis| {
-        members.sort_by(|a, b| a.cycles(axis).total_cmp(&b.cycles(axis)));
+        sort_by(&mut members, |a, b| a.cycles(axis).total_cmp(&b.cycles(axis)));
         members[members.len() / 2].figures[axis]
     };
     let medians = [median(0), median(1)];
     let by_convention = medians[0].is_some_and(|figure| figure.by_convention);
     let [(latency, latency_kind), (throughput, throughput_kind)] =
         medians.map(|median| median.map(|figure| (figure.cycles, figure.kind)).unzip());
-    members.sort_by_key(|member| (member.form, member.id));
+    sort_by_key(&mut members, |member| (member.form, member.id));
     let (slots, usage) = members[0].ports.map_or((None, None), |ports| (ports.slots, ports.printed_usage()));
     let (ids, forms) = members.iter().map(|member| (member.id, member.form)).unzip();
     Cluster { latency, latency_kind, throughput, throughput_kind, memory, ids, forms, slots, usage, by_convention }
@@ -86,7 +88,7 @@ pub fn clusters(records: &[Record], tolerance: Option<Tolerance>) -> Vec<Cluster
             member.ports = member.ports.or(record.ports());
         }
     }
-    let mut alike: BTreeMap<_, Vec<Member>> = BTreeMap::new();
+    let mut alike: SortedMap<_, Vec<Member>> = SortedMap::new();
     for member in forms.into_values().filter(|member| member.figures != [None; 2]) {
         let ports = member.ports.map(|ports| (ports.slots, ports.printed_usage()));
         alike
@@ -100,7 +102,7 @@ pub fn clusters(records: &[Record], tolerance: Option<Tolerance>) -> Vec<Cluster
         let runs = split(members, 0, tolerances[0]).into_iter().flat_map(|run| split(run, 1, tolerances[1]));
         clusters.extend(runs.map(|run| summarise(run, memory)));
     }
-    clusters.sort_by_key(|cluster| (std::cmp::Reverse(cluster.ids.len()), cluster.ids[0]));
+    sort_by_key(&mut clusters, |cluster| (std::cmp::Reverse(cluster.ids.len()), cluster.ids[0]));
     clusters
 }
 

@@ -23,6 +23,12 @@
 //! Code runs in forked worker processes, so a fault in it cannot harm the caller.
 
 // In the order of docs/architecture.md: each module imports only from those above it.
+mod sorted;
+
+mod parallel;
+
+mod glob;
+
 mod text;
 
 mod sys;

@@ -1,7 +1,6 @@
 //! Text as users save it, and errors that point into it.
 
 use std::borrow::Cow;
-use std::collections::BTreeSet;
 use std::fmt::{self, Display};
 use std::fs::File;
 use std::io::{self, Read};
@@ -9,6 +8,9 @@ use std::path::{Path, PathBuf};
 use std::sync::Mutex;
 
 use anyhow::{Context, Result, anyhow, ensure};
+use tiny_sort::stable::sort;
+
+use crate::sorted::SortedSet;
 
 /// The text of a file, with the name that errors call it by.
 #[derive(Clone, Debug)]
@@ -44,7 +46,7 @@ impl Display for MiB {
 }
 
 /// Kept here, where every input passes, so that no command can forget one and write over it.
-static FILES_READ: Mutex<BTreeSet<PathBuf>> = Mutex::new(BTreeSet::new());
+static FILES_READ: Mutex<SortedSet<PathBuf>> = Mutex::new(SortedSet::new());
 
 /// For a file that another program reads, or that is yet to be read.
 pub fn note_input(path: &Path) {
@@ -52,7 +54,7 @@ pub fn note_input(path: &Path) {
 }
 
 /// Every input so far.
-pub fn files_read() -> BTreeSet<PathBuf> {
+pub fn files_read() -> SortedSet<PathBuf> {
     FILES_READ.lock().expect("no holder panics").clone()
 }
 
@@ -114,7 +116,7 @@ pub fn near_names<S: AsRef<str>>(typed: &str, known: impl IntoIterator<Item = S>
         })
         .filter(|(distance, _)| *distance <= reach)
         .collect();
-    near.sort();
+    sort(&mut near);
     near.dedup();
     near.into_iter().take(3).map(|(_, name)| name).collect()
 }

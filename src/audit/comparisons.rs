@@ -3,7 +3,6 @@
 use std::collections::HashSet;
 
 use anyhow::Result;
-use rayon::prelude::*;
 
 use super::comparison::{AuditInput, Comparison};
 use super::finding::{Aspect, SkipReason, Unjudged, proven};
@@ -15,8 +14,10 @@ use super::{ports, throughput};
 use crate::catalog::Form;
 use crate::llvm::{Answers, ResourceUnit, Simulations};
 use crate::model::{Basis, FormCost, Model};
+use crate::parallel;
 use crate::record::Tolerance;
 use crate::record::{Key, Kind, Loop, Mode, Path, PortName, Record};
+use crate::sorted::SortedMap;
 use crate::x86::Operand;
 
 /// Whether the verdict on a record rests on other records too.
@@ -106,7 +107,7 @@ impl<'a> Comparisons<'a> {
     /// The form's figures, with its one-way latencies in the model's split.
     pub fn cost_of(&self, input: &AuditInput) -> FormCost {
         let mut cost = FormCost::of(input.measured);
-        for (path, cycles) in cost.paths.iter_mut().flatten() {
+        for (path, cycles) in cost.paths.iter_mut().flat_map(SortedMap::iter_mut) {
             *cycles += self.split.shift([path.from, path.to].map(|operand| file_of(input.form, operand)));
         }
         cost
@@ -146,7 +147,7 @@ impl<'a> Comparisons<'a> {
         }
         let for_latency = tolerance.unwrap_or(Aspect::Latency.default_tolerance());
         let prepare = |split: &Split, simulations: &mut Simulations| -> Result<Preparations<'a>> {
-            let prepared: Vec<_> = inputs.par_iter().map(|input| Prepared::new(input, tolerance, split)).collect();
+            let prepared: Vec<_> = parallel::map(&inputs, |input| Prepared::new(input, tolerance, split)).collect();
             let pending = inputs.iter().zip(&prepared).filter_map(|(input, each)| Some((input, each.as_ref().ok()?)));
             let loops = pending.flat_map(|(input, each)| each.loops(input, for_latency));
             let more = simulate(loops.filter(|code| simulations.of(code).is_none()).collect())?;

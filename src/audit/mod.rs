@@ -18,7 +18,7 @@ mod throughput;
 #[cfg(test)]
 mod tests;
 
-use std::collections::{BTreeMap, BTreeSet, HashSet};
+use std::collections::HashSet;
 
 pub use comparison::{AuditInput, Comparison};
 pub use comparisons::Comparisons;
@@ -29,7 +29,9 @@ pub use score::{Score, scores};
 
 use crate::llvm::{ClassName, ResourceUnit, Simulations};
 use crate::record::{Cycles, Key, PortName, Record};
+use crate::sorted::{SortedMap, SortedSet};
 use comparison::Mismatch;
+use tiny_sort::stable::sort_by_key;
 
 #[derive(Debug, Default)]
 pub struct Audit<'a> {
@@ -96,11 +98,11 @@ fn finding<'a>(input: &AuditInput<'a>, aspect: Aspect, found: &Mismatch<'a>, sim
 }
 
 /// For each aspect of each class, the opcodes that have no finding in any of their forms.
-fn agreeing<'h>(comparisons: &'h Comparisons) -> BTreeMap<(Aspect, &'h ClassName), BTreeSet<&'h String>> {
+fn agreeing<'h>(comparisons: &'h Comparisons) -> SortedMap<(Aspect, &'h ClassName), SortedSet<&'h String>> {
     let disputed = comparisons.judged.iter().filter(|(_, comparison)| comparison.mismatch.is_some());
     let disputed: HashSet<_> =
         disputed.map(|(input, comparison)| (comparison.aspect, &input.modelled.opcode)).collect();
-    let mut members = BTreeMap::<_, BTreeSet<_>>::new();
+    let mut members = SortedMap::<_, SortedSet<_>>::new();
     for (AuditInput { modelled, .. }, comparison) in &comparisons.judged {
         if let (Some(class), false) = (&modelled.class, disputed.contains(&(comparison.aspect, &modelled.opcode))) {
             members.entry((comparison.aspect, class)).or_default().insert(&modelled.opcode);
@@ -137,7 +139,7 @@ impl<'a> Audit<'a> {
         }
         let unjudged = comparisons.unjudged.iter().filter(|figure| chosen.contains(&figure.record.key()));
         audit.unjudged = unjudged.cloned().collect();
-        audit.unjudged.sort_by_key(|figure| figure.reason);
+        sort_by_key(&mut audit.unjudged, |figure| figure.reason);
         Self { findings: rank::arrange(audit.findings), port_map: comparisons.port_map.clone(), ..audit }
     }
 

@@ -1,10 +1,11 @@
 //! Which of the model's resources each measured port is. Names tell nothing, so they are matched by
 //! which forms use them.
 
-use std::collections::{BTreeMap, BTreeSet};
+use tiny_sort::stable::sort_by;
 
 use crate::llvm::ResourceUnit;
 use crate::record::PortName;
+use crate::sorted::{SortedMap, SortedSet};
 
 /// A port and a unit can be the same only if this share of the forms that use either use both.
 const LEAST_OVERLAP: f64 = 0.3;
@@ -12,19 +13,19 @@ const LEAST_OVERLAP: f64 = 0.3;
 const FEWEST_FORMS: usize = 8;
 
 /// The ports that a register form was seen to use, and the units that the model gives it.
-pub type PortUse<'a> = (BTreeSet<&'a PortName>, BTreeSet<&'a ResourceUnit>);
+pub type PortUse<'a> = (SortedSet<&'a PortName>, SortedSet<&'a ResourceUnit>);
 
 #[derive(Clone, Debug, Default)]
 pub struct PortMatch<'a> {
-    units: BTreeMap<&'a PortName, &'a ResourceUnit>,
+    units: SortedMap<&'a PortName, &'a ResourceUnit>,
     /// The ports that register forms use. The others serve loads and stores, which every model
     /// divides in a way of its own.
-    executing: BTreeSet<&'a PortName>,
+    executing: SortedSet<&'a PortName>,
 }
 
 impl<'a> PortMatch<'a> {
     /// How many forms have the same ports on the core as in the model.
-    fn explained(&self, port_uses: &BTreeMap<PortUse, usize>) -> usize {
+    fn explained(&self, port_uses: &SortedMap<PortUse, usize>) -> usize {
         let agrees = |(ports, units): &PortUse| {
             self.units.iter().all(|(port, unit)| ports.contains(port) == units.contains(unit))
                 && ports.iter().all(|port| self.units.contains_key(port))
@@ -43,10 +44,10 @@ impl<'a> PortMatch<'a> {
     }
 
     pub fn fit(forms: impl Iterator<Item = PortUse<'a>>) -> Self {
-        let mut port_uses = BTreeMap::<PortUse, usize>::new();
+        let mut port_uses = SortedMap::<PortUse, usize>::new();
         forms.for_each(|port_use| *port_uses.entry(port_use).or_default() += 1);
-        let executing: BTreeSet<&PortName> = port_uses.keys().flat_map(|(ports, _)| ports).copied().collect();
-        let units: BTreeSet<&ResourceUnit> = port_uses.keys().flat_map(|(_, units)| units).copied().collect();
+        let executing: SortedSet<&PortName> = port_uses.keys().flat_map(|(ports, _)| ports).copied().collect();
+        let units: SortedSet<&ResourceUnit> = port_uses.keys().flat_map(|(_, units)| units).copied().collect();
         let overlap = |port, unit| {
             let count = |how: fn(bool, bool) -> bool| -> usize {
                 let counted =
@@ -57,9 +58,9 @@ impl<'a> PortMatch<'a> {
         };
         let pairs = executing.iter().flat_map(|&port| units.iter().map(move |&unit| (overlap(port, unit), port, unit)));
         let mut likely: Vec<_> = pairs.filter(|(overlap, ..)| *overlap >= LEAST_OVERLAP).collect();
-        likely.sort_by(|a, b| b.0.total_cmp(&a.0));
+        sort_by(&mut likely, |a, b| b.0.total_cmp(&a.0));
 
-        let mut map = Self { units: BTreeMap::new(), executing };
+        let mut map = Self { units: SortedMap::new(), executing };
         for &(_, port, unit) in &likely {
             if !map.units.contains_key(port) && !map.is_matched(unit) {
                 map.units.insert(port, unit);
@@ -70,7 +71,7 @@ impl<'a> PortMatch<'a> {
             let mut moves = likely.iter().map(|&(_, port, unit)| map.with(port, unit));
             match moves.find(|other| other.explained(&port_uses) > so_far) {
                 Some(better) => map = better,
-                None if so_far < FEWEST_FORMS => return Self { units: BTreeMap::new(), ..map },
+                None if so_far < FEWEST_FORMS => return Self { units: SortedMap::new(), ..map },
                 None => return map,
             }
         }

@@ -1,13 +1,12 @@
 //! Slots against the model's micro-ops, and ports against its resources.
 
-use std::collections::BTreeMap;
-
 use super::comparison::{Allowed, AuditInput, Comparison, Mismatch};
 use super::finding::{Aspect, SkipReason, Verdict, proven};
 use super::port_map::{PortMatch, PortUse};
 use crate::llvm::ResourceUnit;
 use crate::model::Judged;
 use crate::record::{Cycles, Figure, Kind, Term};
+use crate::sorted::SortedMap;
 use crate::text::joined;
 
 /// A figure of the core, if it can be held against the model.
@@ -58,8 +57,8 @@ pub fn port_use<'a>(input: &AuditInput<'a>) -> Option<PortUse<'a>> {
 }
 
 /// `2×Zn3FP0/Zn3FP1`: units that are equally busy are written as one group.
-fn describe(pressure: &BTreeMap<&ResourceUnit, f64>) -> String {
-    let mut levels = BTreeMap::<u64, Vec<&ResourceUnit>>::new();
+fn describe(pressure: &SortedMap<&ResourceUnit, f64>) -> String {
+    let mut levels = SortedMap::<u64, Vec<&ResourceUnit>>::new();
     pressure.iter().for_each(|(unit, cycles)| levels.entry((cycles * 100.0).round() as u64).or_default().push(unit));
     let term = |units: &Vec<&ResourceUnit>| {
         let total: f64 = units.iter().map(|unit| pressure[unit]).sum();
@@ -71,7 +70,7 @@ fn describe(pressure: &BTreeMap<&ResourceUnit, f64>) -> String {
 pub fn ports<'a>(input: &AuditInput<'a>, map: &PortMatch) -> Result<Comparison<'a>, SkipReason> {
     let terms: Vec<&Term> =
         usage(input)?.iter().filter(|term| term.ports.iter().any(|port| map.executes(port))).collect();
-    let mut ours = BTreeMap::<&ResourceUnit, f64>::new();
+    let mut ours = SortedMap::<&ResourceUnit, f64>::new();
     for term in &terms {
         for port in &term.ports {
             *ours.entry(map.unit(port).ok_or(SkipReason::UnmatchedPort)?).or_default() +=
@@ -79,7 +78,7 @@ pub fn ports<'a>(input: &AuditInput<'a>, map: &PortMatch) -> Result<Comparison<'
         }
     }
     let pressure = input.modelled.pressure.iter().filter(|(unit, _)| map.is_matched(unit));
-    let theirs: BTreeMap<&ResourceUnit, f64> = pressure.map(|(unit, cycles)| (unit, *cycles)).collect();
+    let theirs: SortedMap<&ResourceUnit, f64> = pressure.map(|(unit, cycles)| (unit, *cycles)).collect();
     let [count, model] =
         [&ours, &theirs].map(|pressure| Cycles::new(pressure.values().fold(0.0, |sum, cycles| sum + cycles)).get());
 

@@ -1,13 +1,14 @@
 //! Findings by scheduling class, with what matters most first.
 
 use std::cmp::Reverse;
-use std::collections::BTreeMap;
 use std::sync::LazyLock;
 
 use regex::RegexSet;
+use tiny_sort::stable::sort_by_key;
 
 use super::finding::{Aspect, Finding, Verdict};
 use crate::catalog::{Field, Form};
+use crate::sorted::SortedMap;
 use crate::x86::Class;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -80,15 +81,15 @@ fn rank(finding: &Finding) -> Rank {
 
 /// Numbers the groups. Each has the rank of its first member, and the occurrences of all.
 pub fn arrange(findings: Vec<Finding>) -> Vec<Finding> {
-    let mut classes = BTreeMap::<_, Vec<(Rank, Finding)>>::new();
+    let mut classes = SortedMap::<_, Vec<(Rank, Finding)>>::new();
     for finding in findings {
         let class = finding.class.as_ref().map_or(&finding.llvm, |class| &class.0).clone();
         let rank = rank(&finding);
         classes.entry((finding.aspect, class, rank.is_placeholder)).or_default().push((rank, finding));
     }
     let mut groups: Vec<Vec<(Rank, Finding)>> = classes.into_values().collect();
-    groups.iter_mut().for_each(|group| group.sort_by_key(|(rank, _)| *rank));
-    groups.sort_by_cached_key(|group| Rank {
+    groups.iter_mut().for_each(|group| sort_by_key(group, |(rank, _)| *rank));
+    sort_by_key(&mut groups, |group| Rank {
         occurrences: Reverse(group.iter().map(|(rank, _)| rank.occurrences.0).sum()),
         ..group[0].0
     });

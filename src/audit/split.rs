@@ -4,10 +4,10 @@
 //! from our convention by one such shift for each file. It is read from the loops that the model has right.
 
 use std::cmp::Reverse;
-use std::collections::BTreeMap;
 
 use crate::catalog::{Addressing, Field, Form};
 use crate::record::least;
+use crate::sorted::SortedMap;
 use crate::x86::{File, Operand};
 
 /// The files of a path's input and of its output. Flags and addresses count as general.
@@ -63,7 +63,7 @@ impl Split {
                 _ => None,
             };
             let implied = |leg: &Leg| terms(leg).zip(leg.model).map(|((cycles, sign), model)| (model - cycles) * sign);
-            let mut counts = BTreeMap::<i32, usize>::new();
+            let mut counts = SortedMap::<i32, usize>::new();
             legs.iter().filter_map(implied).for_each(|shift| *counts.entry(shift.round() as i32).or_default() += 1);
             counts.retain(|&shift, count| {
                 let is_lost = |(cycles, sign): &(f64, f64)| cycles + sign * f64::from(shift) < least::EXECUTION;

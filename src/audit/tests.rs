@@ -157,7 +157,7 @@ fn a_round_trip_blames_an_opcode_only_if_its_partner_cannot_be_at_fault() {
         let scenario = Scenario::default().with_round_trip(TO_GENERAL, there_and_back, [core, 2.0]);
         scenario.with_round_trip(TO_VECTOR, back_and_there, [core, 2.0])
     };
-    let blame = |scenario: &Scenario| -> BTreeMap<String, bool> {
+    let blame = |scenario: &Scenario| -> SortedMap<String, bool> {
         scenario.audit().findings.into_iter().map(|finding| (finding.llvm, finding.blamed.is_some())).collect()
     };
     assert_eq!(blame(&mask(Scenario::default())), [(MASK.into(), false)].into());

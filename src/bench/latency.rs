@@ -1,6 +1,6 @@
 //! The latency record of a form: each path timed, its partners subtracted, and its figure checked.
 
-use std::collections::{BTreeSet, HashMap};
+use std::collections::HashMap;
 
 use super::domains::{self, DomainMap};
 use super::repeats::Method::{Steady, Unthrottled};
@@ -13,6 +13,7 @@ use crate::record::{
     Case, Convention, Cycles, Domains, Experiment, Kind, Latency, NoOneWay, Path, Quality, ReasonKind, Record, Status,
     Strategy, Tolerance, UnmeasuredPath, least,
 };
+use crate::sorted::SortedSet;
 use crate::x86::Operand;
 
 /// A longer chain would not fit the micro-op cache.
@@ -44,7 +45,7 @@ struct Paths<'t, 'a, 'm> {
     /// No path is better than this, as all rest on the domains.
     floor: Quality,
     /// Those that the paths so far rest on.
-    conventions: BTreeSet<Convention>,
+    conventions: SortedSet<Convention>,
     found: Latency,
     throughputs: HashMap<(Option<Case>, ValueSet), f64>,
 }

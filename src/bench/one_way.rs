@@ -4,8 +4,6 @@
 //! register file. A convention sets the plain way out of each file. Any other partner is then a form
 //! like any, in a loop of partners that are known already.
 
-use std::collections::BTreeSet;
-
 use iced_x86::Code;
 
 use super::domains::{self, DomainMap};
@@ -15,13 +13,14 @@ use crate::catalog::Form;
 use crate::chain::{Anchor, Chain, Leg, PathSpec, Shape, ValueSet, anchor};
 use crate::measure::Failure;
 use crate::record::{Convention, Domains, Tolerance};
+use crate::sorted::SortedSet;
 use crate::x86::Operand;
 
 #[derive(Clone, Debug, Default)]
 pub struct OneWay {
     pub cycles: f64,
     /// Those that it rests on.
-    pub conventions: BTreeSet<Convention>,
+    pub conventions: SortedSet<Convention>,
 }
 
 /// What is left for each copy of the subject, of a loop that takes so many `cycles`. Any partner that is

@@ -69,7 +69,7 @@ fn report(
     timer: &mut Timer,
 ) -> Ports {
     let used = [resolved].into_iter().chain(indexed).flat_map(|each| &each.usage).flat_map(|(set, _)| set.iter());
-    let mut legend: std::collections::BTreeMap<_, _> = used.map(|port| (map.name(port), map.work_of(port))).collect();
+    let mut legend: crate::sorted::SortedMap<_, _> = used.map(|port| (map.name(port), map.work_of(port))).collect();
     let explained = resolved.explained(map);
     let (is_slower, mut held) = (cycles.get() > UNEXPLAINED * explained, None);
     if let Some((name, work)) = divider(form).filter(|_| is_slower) {

@@ -7,6 +7,8 @@
 use std::collections::HashMap;
 use std::hash::{BuildHasher, Hash};
 
+use foldhash::quality::RandomState;
+
 use crate::measure::{Epoch, Throttle, Timing};
 use crate::record::{Quality, Tolerance};
 
@@ -116,7 +118,7 @@ struct Digest(u64);
 
 /// The timings of one job. Those that are quiet last from one attempt at it to the next.
 #[derive(Default)]
-pub struct TimingCache(HashMap<(Method, Digest), Repeats>);
+pub struct TimingCache(HashMap<(Method, Digest), Repeats, RandomState>);
 
 impl TimingCache {
     /// Whether some loop should be timed again. One whose samples always scatter does not ask for that.

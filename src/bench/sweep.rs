@@ -1,6 +1,5 @@
 //! Measures into a file, leaving out what the file already has.
 
-use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 use std::str::FromStr;
 use std::sync::Mutex;
@@ -14,6 +13,7 @@ use crate::probe::Scope;
 use crate::record::{
     Convert, Existing, Journal, Key, Mode, ReasonKind, Record, Standing, Status, SweepFile, output, yaml,
 };
+use crate::sorted::SortedMap;
 use crate::text::counted;
 
 /// Part `I` of `N`, counted from 1.
@@ -57,7 +57,7 @@ impl FromStr for Shard {
 /// How the jobs of a run came out.
 #[derive(Clone, Debug, Default)]
 pub struct Tally {
-    pub counts: BTreeMap<Standing, usize>,
+    pub counts: SortedMap<Standing, usize>,
     /// Jobs that have no record.
     pub missing: usize,
     /// Records that were good already.

@@ -1,7 +1,5 @@
 //! Measures snippets together with what a prediction of them needs.
 
-use std::collections::BTreeSet;
-
 use anyhow::{Result, ensure};
 
 use super::{Bench, Job, Watch};
@@ -10,6 +8,7 @@ use crate::model::Model;
 use crate::predict::{Pass, Predictor};
 use crate::probe::Scope;
 use crate::record::{Mode, Record};
+use crate::sorted::SortedSet;
 
 impl Bench {
     /// A ports record has a throughput, but only of one case.
@@ -20,9 +19,9 @@ impl Bench {
         modes.into_iter().filter(|(_, is_wanted)| *is_wanted).map(|(mode, _)| mode)
     }
 
-    fn measure_model(&self, forms: BTreeSet<Form>, watch: Watch) -> Result<Predictor> {
+    fn measure_model(&self, forms: SortedSet<Form>, watch: Watch) -> Result<Predictor> {
         let runs = forms.into_iter().filter(|form| self.calibration.features.runs(form.code));
-        let wanted: BTreeSet<(Form, Mode)> =
+        let wanted: SortedSet<(Form, Mode)> =
             runs.flat_map(|form| self.modes_for(form).map(move |mode| (form, mode))).collect();
         let jobs = wanted.iter().map(|&(form, mode)| Job::Form(form, mode)).chain([Job::Core(Scope::Quick)]);
         let mut records = self.measure(&Vec::from_iter(jobs), watch)?;

@@ -1,14 +1,16 @@
 //! Selectors that the catalog can answer alone: mnemonics, globs, printed forms and ids.
 
-use std::collections::{BTreeSet, HashMap};
+use std::collections::HashMap;
 use std::str::FromStr;
 use std::sync::LazyLock;
 
-use globset::Glob;
 use iced_x86::{Code, CpuidFeature};
 use regex::RegexSet;
+use tiny_sort::stable::{sort, sort_by_key};
 
 use super::form::Form;
+use crate::glob::Glob;
+use crate::sorted::SortedSet;
 use crate::text::{did_you_mean, near_names};
 use crate::x86::{feature_name, register_named};
 
@@ -69,7 +71,7 @@ fn in_family(name: &str, operands: &str) -> Vec<Form> {
         |mnemonic: &&String| (stem == name || mnemonic.starts_with(name)) && family_of(mnemonic) == Some(family);
     let mut found = Vec::from_iter(BY_MNEMONIC.keys().filter(is_member).flat_map(|mnemonic| with_mnemonic(mnemonic)));
     found.retain(|form| operands.is_empty() || squeezed(&form.to_string()) == form.mnemonic() + operands);
-    found.sort();
+    sort(&mut found);
     found
 }
 
@@ -113,8 +115,8 @@ impl Selector {
     pub fn glob(&self) -> Option<impl Fn(&str) -> bool> {
         // The braces of `{k}` are part of a form, not a list of alternatives.
         let pattern = self.text.replace('{', r"\{").replace('}', r"\}");
-        let glob = Glob::new(&pattern).ok().filter(|_| self.is_glob)?.compile_matcher();
-        Some(move |name: &str| glob.is_match(squeezed(name)))
+        let glob = Glob::new(&pattern).filter(|_| self.is_glob)?;
+        Some(move |name: &str| glob.is_match(&squeezed(name)))
     }
 
     /// The forms that it names, on any CPU.
@@ -142,7 +144,7 @@ impl Selector {
         if found.is_empty() {
             found = Form::with_id(text).map_or_else(|| Form::with_code_name(text), |form| vec![form]);
         }
-        found.sort();
+        sort(&mut found);
         found
     }
 }
@@ -150,11 +152,11 @@ impl Selector {
 /// Selectors that `typed` may have been meant as.
 pub fn suggestions(typed: &str) -> Vec<String> {
     let mnemonic = typed.split_whitespace().find(|word| !word.eq_ignore_ascii_case("lock")).unwrap_or_default();
-    let forms: BTreeSet<String> =
+    let forms: SortedSet<String> =
         with_mnemonic(&canonical(&mnemonic.to_lowercase())).map(|form| form.to_string()).collect();
     if !forms.is_empty() {
         let mut forms = Vec::from_iter(forms);
-        forms.sort_by_key(|form| strsim::osa_distance(&squeezed(form), &squeezed(typed)));
+        sort_by_key(&mut forms, |form| strsim::osa_distance(&squeezed(form), &squeezed(typed)));
         forms.truncate(3);
         forms
     } else if typed.contains(['.', '_']) {
@@ -189,7 +191,7 @@ impl FromStr for Isa {
             other => other.into(),
         });
         let glob = wanted.glob();
-        let known: BTreeSet<CpuidFeature> =
+        let known: SortedSet<CpuidFeature> =
             super::codes().iter().flat_map(|code| code.cpuid_features()).copied().collect();
         let is_wanted = |feature: &CpuidFeature| {
             let name = bare(&feature_name(*feature));
@@ -231,7 +233,7 @@ mod tests {
 
     #[test]
     fn a_family_selects_its_members_and_no_lookalike() {
-        let mnemonics = |selector| BTreeSet::from_iter(Selector::new(selector).forms().iter().map(Form::mnemonic));
+        let mnemonics = |selector| SortedSet::from_iter(Selector::new(selector).forms().iter().map(Form::mnemonic));
         let counts = ["cmov", "CMOVcc", "setcc", "jcc", "cmpccxadd", "fcmov", "fcmovcc"].map(|it| mnemonics(it).len());
         assert_eq!(counts, [16, 16, 16, 16, 16, 8, 8]);
         assert!(FAMILIES.iter().all(|(name, _)| mnemonics(name).len() > 1));

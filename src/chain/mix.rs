@@ -6,6 +6,7 @@
 
 use anyhow::Result;
 use iced_x86::{Code, Instruction, MemoryOperand, Register};
+use tiny_sort::stable::sort_by;
 
 use super::arrangement::{Arrangement, Cuts, Layout, Rotation};
 use super::draft::{Draft, Role};
@@ -314,6 +315,6 @@ fn interleave(threads: Vec<Vec<Group>>) -> Group {
         let length = thread.len() as f64;
         placed.extend(thread.into_iter().enumerate().map(|(number, group)| ((number as f64 + 0.5) / length, group)));
     }
-    placed.sort_by(|a, b| a.0.total_cmp(&b.0));
+    sort_by(&mut placed, |a, b| a.0.total_cmp(&b.0));
     placed.into_iter().flat_map(|(_, group)| group).collect()
 }

@@ -1,8 +1,7 @@
 //! How much a diff could compare, which decides whether "no change" means anything.
 
-use std::collections::BTreeMap;
-
 use crate::record::Mode;
+use crate::sorted::SortedMap;
 use crate::text::counted;
 
 /// A check is void if more than one in so many of a mode's records could have hidden a change.
@@ -17,7 +16,7 @@ struct Counts {
 #[derive(Debug, Default)]
 pub struct Coverage {
     /// By mode, so that many good latencies cannot hide that no ports were found.
-    modes: BTreeMap<Mode, Counts>,
+    modes: SortedMap<Mode, Counts>,
     /// Records and figures that only one side has, where the sides are of different releases.
     pub out_of_release: usize,
 }
@@ -54,7 +53,7 @@ impl Coverage {
     /// What was not compared, for the user.
     pub fn remarks(&self) -> Vec<String> {
         let mut remarks = Vec::new();
-        let mut inconclusive = BTreeMap::new();
+        let mut inconclusive = SortedMap::new();
         for (mode, counts) in self.modes.iter().filter(|(_, counts)| counts.inconclusive > 0) {
             *inconclusive.entry(noun(*mode)).or_default() += counts.inconclusive;
         }

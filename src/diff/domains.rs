@@ -1,10 +1,9 @@
 //! Changes in the bypass delays of a core, and in the domains of its forms.
 
-use std::collections::BTreeSet;
-
 use super::change::{Change, Difference};
 use super::evidence::{RecordPair, if_proven};
 use crate::record::{Domain, Domains, Latency};
+use crate::sorted::SortedSet;
 use crate::text::joined;
 
 fn printed_domains(domains: Domains) -> String {
@@ -14,7 +13,7 @@ fn printed_domains(domains: Domains) -> String {
 
 fn printed_bypass(latency: &Latency) -> String {
     let delays = latency.bypass.0.iter().map(|delay| format!("{}→{} {}", delay.from, delay.to, delay.cycles.get()));
-    if latency.bypass.is_empty() { "none".into() } else { joined(BTreeSet::from_iter(delays), ", ") }
+    if latency.bypass.is_empty() { "none".into() } else { joined(SortedSet::from_iter(delays), ", ") }
 }
 
 /// Other delays are one change, and not one for each form. Domains are named by their delays, so they

@@ -8,14 +8,13 @@
 //!   another loop's figure, unless it is below an exact figure of another CPU.
 //! - If only one side renames memory, or has no one-way latencies, `cycles` is compared in their place.
 
-use std::collections::BTreeMap;
-
 use super::change::Difference;
 use crate::catalog::Form;
 use crate::record::{
     Case, Effect, Experiment, Figure, Kind, Mode, Outcome, Path, Ports, Quality, ReasonKind, Record, Stated, Status,
     Tolerance, WarningKind,
 };
+use crate::sorted::SortedMap;
 use crate::x86::Operand;
 
 /// A little more than two quiet runs on one machine differ by.
@@ -254,7 +253,7 @@ impl RecordPair<'_> {
 /// Whether `more` is `fewer` with a micro-op on only some of its ports, or with a delay where it has no micro-op.
 fn spills(more: &Ports, fewer: &Ports) -> bool {
     let (own, other) = (more.load(), fewer.load());
-    let micro_ops = |load: &BTreeMap<_, f64>| load.values().sum::<f64>();
+    let micro_ops = |load: &SortedMap<_, f64>| load.values().sum::<f64>();
     let narrows = micro_ops(&own) == micro_ops(&other)
         && other.keys().all(|ports| own.keys().any(|narrower| narrower.is_subset(ports)))
         && own.keys().all(|ports| other.keys().any(|wider| ports.is_subset(wider)))

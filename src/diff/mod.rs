@@ -16,6 +16,8 @@ use std::collections::{HashMap, VecDeque};
 
 pub use change::{Change, Difference};
 
+use tiny_sort::stable::sort_by;
+
 use self::coverage::Coverage;
 use self::evidence::{RecordPair, if_proven};
 use crate::query::ResultSet;
@@ -177,6 +179,6 @@ pub fn diff<'a>(
     diff.changes.extend(domains::changes(&compared));
     // Slower and faster figures are listed together.
     let group = |change: &Change| change.change.max(Difference::Faster);
-    diff.changes.sort_by(|a, b| group(a).cmp(&group(b)).then(b.size().total_cmp(&a.size())));
+    sort_by(&mut diff.changes, |a, b| group(a).cmp(&group(b)).then(b.size().total_cmp(&a.size())));
     diff
 }

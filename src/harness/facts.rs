@@ -1,7 +1,5 @@
 //! What can be said about a snippet from its instructions, and from their trace.
 
-use std::collections::BTreeSet;
-
 use iced_x86::{CpuidFeature, FlowControl, Instruction, OpKind, Register};
 
 use super::flow::BranchRole;
@@ -10,6 +8,7 @@ use super::trial::{BranchStats, Harness, L1_BYTES};
 use crate::catalog::Form;
 use crate::input::CodeShape;
 use crate::record::{Branch, Warning, WarningKind};
+use crate::sorted::SortedSet;
 use crate::x86::{Class, Element, Features, Locations, carried, register_name, trace};
 
 /// The smallest micro-op cache in a current core holds about this many instructions.
@@ -115,7 +114,7 @@ impl Snippet {
         let operands = valid
             .iter()
             .flat_map(|instruction| (0..instruction.op_count()).map(|position| instruction.op_register(position)));
-        let vectors: BTreeSet<Register> =
+        let vectors: SortedSet<Register> =
             operands.filter(|register| Class::of(*register).is_some() && register.is_vector_register()).collect();
         let mut carried = carried(&effects) - stack - self.reset_locations();
         // Through a pointer that moves on, a pass does not read what the last one wrote.

@@ -1,6 +1,5 @@
 //! From pieces of code to snippets: each gets its data flow and its first starting state.
 
-use std::collections::BTreeSet;
 use std::path::PathBuf;
 use std::sync::{Arc, OnceLock};
 
@@ -13,6 +12,7 @@ use super::snippet::Snippet;
 use super::trial::AnalyzedCode;
 use crate::input::{self, Assembler, CodeShape, Extent, Piece, Request, Setting, Syntax, View};
 use crate::record::Parameters;
+use crate::sorted::SortedSet;
 use crate::text::Source;
 use crate::x86::Features;
 
@@ -94,7 +94,7 @@ impl Snippet {
 /// A snippet for each piece of code that the command line names, at each size.
 pub fn gather(request: Request, features: Features, options: &Options) -> Result<Vec<Snippet>> {
     const MOST_SIZES: usize = 64;
-    let listed = BTreeSet::from_iter(options.whole.iter().flatten().copied());
+    let listed = SortedSet::from_iter(options.whole.iter().flatten().copied());
     ensure!(listed.len() <= MOST_SIZES, "--size lists more than the limit of {MOST_SIZES} sizes");
     ensure!(
         listed.is_empty() || options.settings.iter().any(Setting::follows_size),

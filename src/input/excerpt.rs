@@ -1,6 +1,6 @@
 //! The code to be timed, and how it is chosen if no function is named: regions, or all that there is.
 
-use std::collections::BTreeMap;
+use std::collections::HashMap;
 use std::ops::Range;
 
 use anyhow::Result;
@@ -9,6 +9,7 @@ use iced_x86::{FlowControl, Instruction, Mnemonic, Register};
 use super::image::{Function, FunctionKind, Linked};
 use super::loops::{falls_through, jump_target};
 use super::scan::MarkedRegion;
+use crate::sorted::SortedMap;
 use crate::text::{Line, Source};
 use crate::x86::decode;
 
@@ -191,9 +192,9 @@ pub fn whole(source: &Source, linked: &Linked) -> Result<Excerpt> {
 
 pub fn regions(source: &Source, linked: &Linked, regions: &[MarkedRegion]) -> Result<Vec<Excerpt>> {
     // A line in `.rept` has several marks, of which the first counts.
-    let marks: BTreeMap<Line, u64> = linked.marks.iter().rev().map(|&(address, line)| (line, address)).collect();
+    let marks: SortedMap<Line, u64> = linked.marks.iter().rev().map(|&(address, line)| (line, address)).collect();
     let address = |line: Line| marks.get(&line).copied();
-    let mut namesakes: BTreeMap<&str, usize> = BTreeMap::new();
+    let mut namesakes: HashMap<&str, usize> = HashMap::new();
     regions.iter().for_each(|region| *namesakes.entry(&region.name).or_default() += 1);
     let mut found = Vec::new();
     for (number, region) in (1..).zip(regions) {

@@ -5,6 +5,7 @@ use std::sync::Arc;
 
 use anyhow::{Context, Result, bail, ensure};
 use iced_x86::{FlowControl, Instruction};
+use tiny_sort::stable::sort_by_key;
 
 use super::annotation::Annotation;
 use super::assemble::{Assembler, assemble};
@@ -125,7 +126,7 @@ impl ParsedFile {
             let enclosing = enclosing_regions(&nesting, &linked, &excerpt);
             let mut annotations: Vec<_> = annotations.within(&enclosing).cloned().collect();
             // A region's own annotations win over those for all, wherever they stand.
-            annotations.sort_by_key(|(line, _)| nesting.around(*line).count());
+            sort_by_key(&mut annotations, |(line, _)| nesting.around(*line).count());
             let mut setups: Vec<Excerpt> =
                 setups.within(&enclosing).filter_map(|(_, range)| Excerpt::of_range(&linked, None, range)).collect();
             // A set-up that is one loop runs to its end, like any other.

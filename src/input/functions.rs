@@ -1,6 +1,6 @@
 //! The functions that a user names: their innermost loops, or each of them whole.
 
-use std::collections::{BTreeSet, HashMap};
+use std::collections::HashMap;
 
 use anyhow::{Context, Result, anyhow, ensure};
 use iced_x86::Mnemonic;
@@ -9,6 +9,7 @@ use super::excerpt::{CodeShape, Excerpt, Extent};
 use super::image::{Function, FunctionKind, FunctionName, Linked, unresolved};
 use super::limits::MOST_FUNCTIONS;
 use super::loops::{Graph, InnerLoop};
+use crate::sorted::SortedSet;
 use crate::text::{did_you_mean, joined};
 
 /// "`a`, `b` and 12 more", for a message that asks the user to choose.
@@ -33,7 +34,7 @@ fn unnamed(linked: &Linked, address: u64, prefix: &str) -> Function {
 fn variants(linked: &Linked, resolver: &Function) -> Result<Vec<Function>> {
     let code = Graph::of(linked, resolver)?.instructions.into_values();
     let taken = code.filter(|found| found.mnemonic() == Mnemonic::Lea && found.is_ip_rel_memory_operand());
-    let addresses: BTreeSet<u64> = taken.map(|lea| lea.ip_rel_memory_address()).collect();
+    let addresses: SortedSet<u64> = taken.map(|lea| lea.ip_rel_memory_address()).collect();
     let prefix = format!("{}/", resolver.name());
     Ok(addresses
         .into_iter()

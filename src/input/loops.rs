@@ -6,6 +6,7 @@ use anyhow::{Result, ensure};
 use iced_x86::{FlowControl, Instruction, Mnemonic, Register};
 use petgraph::algo::kosaraju_scc;
 use petgraph::graph::{DiGraph, NodeIndex};
+use tiny_sort::stable::sort_by_key;
 
 use super::image::{Function, FunctionKind, Linked};
 use super::limits::LONGEST_FUNCTION;
@@ -150,7 +151,7 @@ impl Graph {
             }
             pending.extend(inner.into_iter().map(|cycle| (cycle, Some(way_in))));
         }
-        found.sort_by_key(|inner| inner.header);
+        sort_by_key(&mut found, |inner| inner.header);
         found
     }
 }

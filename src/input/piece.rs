@@ -1,6 +1,5 @@
 //! One named piece of a user's code, and where it came from.
 
-use std::collections::BTreeSet;
 use std::fmt::Display;
 use std::sync::Arc;
 
@@ -10,6 +9,7 @@ use iced_x86::Instruction;
 use super::annotation::Annotation;
 use super::excerpt::Excerpt;
 use super::image::Linked;
+use crate::sorted::SortedSet;
 use crate::text::{Line, Source, joined};
 use crate::x86::{feature_name, print};
 
@@ -75,7 +75,7 @@ impl Piece {
     /// The extensions that it needs.
     pub fn isa(&self) -> Vec<String> {
         let valid = self.excerpt.instructions.iter().filter(|instruction| !instruction.is_invalid());
-        BTreeSet::from_iter(valid.flat_map(Instruction::cpuid_features).copied())
+        SortedSet::from_iter(valid.flat_map(Instruction::cpuid_features).copied())
             .into_iter()
             .map(feature_name)
             .collect()

@@ -5,7 +5,7 @@ use std::fs;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, ensure};
-use rayon::prelude::*;
+use tiny_sort::stable::sort_by_key;
 
 use super::assemble::Assembler;
 use super::excerpt::{Excerpt, Extent};
@@ -15,6 +15,7 @@ use super::image::{FunctionName, is_binary};
 use super::includes::Includes;
 use super::limits::LARGEST_SOURCE;
 use super::piece::Piece;
+use crate::parallel;
 use crate::record::Parameters;
 use crate::text::{Source, note_input};
 
@@ -39,7 +40,7 @@ fn walk(folder: &Path, found: &mut Vec<PathBuf>) -> Result<()> {
     let entries = fs::read_dir(folder).and_then(Iterator::collect);
     let mut entries: Vec<fs::DirEntry> = entries.with_context(|| format!("cannot read {}", folder.display()))?;
     entries.retain(|entry| !entry.file_name().as_encoded_bytes().starts_with(b"."));
-    entries.sort_by_key(fs::DirEntry::file_name);
+    sort_by_key(&mut entries, fs::DirEntry::file_name);
     for entry in entries {
         let path = entry.path();
         if entry.file_type()?.is_dir() {
@@ -154,8 +155,8 @@ fn pieces(
     let file_count = found.len();
     found.extend(numbered("inline", request.code, Found::Code));
     found.extend(numbered("hex", request.hex, Found::Hex));
-    let parsed: Vec<Result<ParsedFile>> = found.par_iter().map(|(name, found)| parse(name, found, assembler)).collect();
-    let parsed = parsed.into_iter().map(|file| prepare(file?)).collect::<Result<Vec<ParsedFile>>>()?;
+    let parsed = parallel::map(&found, |(name, found)| parse(name, found, assembler));
+    let parsed = parsed.map(|file| prepare(file?)).collect::<Result<Vec<ParsedFile>>>()?;
     // Code on the command line is there to be compared with the functions, unless it is all that there is.
     let searched = if file_count == 0 { parsed.len() } else { file_count };
     let mut named =

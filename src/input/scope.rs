@@ -1,9 +1,8 @@
 //! Which annotations and set-up sections are for which code: those in a region are for that region
 //! and the regions inside it, and the rest are for all. No look-up visits every region of a file.
 
-use std::collections::BTreeSet;
-
 use super::scan::MarkedRegion;
+use crate::sorted::SortedSet;
 use crate::text::Line;
 
 /// A file's regions in the order that they begin, each with those that are open there.
@@ -31,7 +30,7 @@ impl<'a> Nesting<'a> {
 pub struct Scoped<'a, T> {
     items: &'a [(Line, T)],
     /// The positions of those that are in no region.
-    global: BTreeSet<usize>,
+    global: SortedSet<usize>,
 }
 
 impl<'a, T> Scoped<'a, T> {

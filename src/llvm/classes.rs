@@ -3,17 +3,18 @@
 //! A class is named for its writes and reads, as `WriteFAddXLd_ReadAfterVecXLd` is. Opcodes that any
 //! CPU's model overrides get a class of their own, named for all of them: `PMULUDQrr_VPMULUDQrr`.
 
-use std::collections::BTreeMap;
 use std::fmt::{self, Display};
 
 use anyhow::{Result, ensure};
 use serde::Serialize;
+use tiny_sort::stable::sort;
 
 use super::TRIPLE;
 use super::export::Entry;
 use super::names::{McInst, Opcodes};
 use super::tools::Tool;
 use crate::catalog::Form;
+use crate::sorted::SortedMap;
 
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize)]
 pub struct ClassName(pub String);
@@ -64,12 +65,12 @@ pub fn ask(exegesis: &Tool, cpu: &str, instructions: &[&McInst]) -> Result<Vec<O
 }
 
 /// The forms of each class.
-pub struct Classes(BTreeMap<ClassName, Vec<Form>>);
+pub struct Classes(SortedMap<ClassName, Vec<Form>>);
 
 impl Classes {
     pub fn ask(exegesis: &Tool, cpu: &str, opcodes: &Opcodes) -> Result<Self> {
         let (forms, instructions): (Vec<Form>, Vec<&McInst>) = opcodes.instructions().unzip();
-        let mut members = BTreeMap::<ClassName, Vec<Form>>::new();
+        let mut members = SortedMap::<ClassName, Vec<Form>>::new();
         for (form, class) in forms.into_iter().zip(ask(exegesis, cpu, &instructions)?) {
             class.into_iter().for_each(|class| members.entry(class).or_default().push(form));
         }
@@ -81,7 +82,7 @@ impl Classes {
         let is_named = |class: &ClassName| [&class.0, class.writes()].iter().any(|own| own.eq_ignore_ascii_case(name));
         let mut forms: Vec<Form> =
             self.0.iter().filter(|(class, _)| is_named(class)).flat_map(|(_, forms)| forms).copied().collect();
-        forms.sort();
+        sort(&mut forms);
         forms
     }
 

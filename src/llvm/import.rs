@@ -4,11 +4,11 @@ use std::collections::BTreeMap;
 
 use anyhow::Result;
 use clap::ValueEnum;
-use rayon::prelude::*;
 
 use super::export::{BOUND, Entry, EntryMode, ONE_WAY, SIGNATURE, VARIES};
 use super::names::Opcodes;
 use crate::catalog::Form;
+use crate::parallel;
 use crate::record::{
     Clock, Conditions, Cpu, Cycles, Kind, Loop, Mode, Outcome, Quality, ReasonKind, Record, Release, Status,
     Throughput, WarningKind, yaml,
@@ -113,9 +113,9 @@ fn record(entry: &Entry, opcodes: &Opcodes) -> Result<(Form, Record), String> {
 /// The records, and a remark if some entries had to be left out.
 pub fn import(source: &Source, opcodes: &Opcodes) -> Result<(Vec<Record>, Option<String>)> {
     let documents = yaml::documents(&source.text);
-    let entries: Vec<Result<Entry>> = documents.par_iter().map(|document| document.parse(source)).collect();
+    let entries = parallel::map(&documents, |document| document.parse::<Entry>(source));
     let (mut records, mut left_out) = (BTreeMap::new(), Vec::new());
-    for (entry, document) in entries.into_iter().zip(&documents) {
+    for (entry, document) in entries.zip(&documents) {
         match record(&entry?, opcodes) {
             Ok((form, record)) => {
                 let key = (form, record.mode(), record.typed.clone());

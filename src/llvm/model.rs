@@ -1,11 +1,11 @@
 //! What a scheduling model says about each form, by way of llvm-mca's tables.
 
-use std::collections::{BTreeMap, BTreeSet, HashMap};
+use std::collections::HashMap;
 use std::fmt::{self, Display};
 
 use anyhow::Result;
 use iced_x86::Register;
-use rayon::prelude::*;
+use tiny_sort::stable::sort_by;
 
 use super::classes::{self, ClassName};
 use super::mca::{InstructionFigures, Mca};
@@ -13,7 +13,9 @@ use super::names::{self, MARKER, McInst};
 use super::simulation::{self, Simulations};
 use super::tools::{Llvm, Tool};
 use crate::catalog::{Field, Form};
+use crate::parallel;
 use crate::record::{Loop, Mode, Record};
+use crate::sorted::{SortedMap, SortedSet};
 
 /// How many forms one run of llvm-mca is asked about.
 const BATCH: usize = 2000;
@@ -46,7 +48,7 @@ pub struct Modelled {
     pub throughput: f64,
     pub micro_ops: f64,
     /// Cycles on each unit, with those of a group spread evenly. Asked for only beside ports records.
-    pub pressure: BTreeMap<ResourceUnit, f64>,
+    pub pressure: SortedMap<ResourceUnit, f64>,
 }
 
 impl Modelled {
@@ -104,7 +106,7 @@ impl Tables<'_> {
         let Some(mut report) = self.model.mca.report(&flags, &batch(questions))? else { return Ok(None) };
         let Some(region) = report.code_regions.pop() else { return Ok(None) };
 
-        let mut pressures = HashMap::<usize, BTreeMap<ResourceUnit, f64>>::new();
+        let mut pressures = HashMap::<usize, SortedMap<ResourceUnit, f64>>::new();
         for used in region.resource_pressure_view.resource_pressure_info {
             let unit = report.target_info.resources.get(used.resource_index).map(|name| ResourceUnit::named(name));
             pressures.entry(used.instruction_index).or_default().extend(unit.map(|unit| (unit, used.resource_usage)));
@@ -163,7 +165,7 @@ impl Tables<'_> {
             answers.insert(form, Err(gap));
         }
         let mut questions = keep_faithful(&self.model.mc, questions)?;
-        questions.sort_by(|a, b| a.isa.cmp(&b.isa));
+        sort_by(&mut questions, |a, b| a.isa.cmp(&b.isa));
         let mut answered: Vec<(&Inquiry, ModelAnswer)> =
             questions.iter().zip(self.ask_around_refusals(&questions)?).collect();
         if let Ok(exegesis) = &self.model.exegesis {
@@ -222,11 +224,12 @@ impl McaModel {
 
     pub fn ask(&self, records: &[&Record]) -> Result<Answers> {
         let forms =
-            Vec::from_iter(records.iter().filter_map(|record| Form::with_id(&record.id)).collect::<BTreeSet<_>>());
+            Vec::from_iter(records.iter().filter_map(|record| Form::with_id(&record.id)).collect::<SortedSet<_>>());
         let with_pressure = records.iter().any(|record| record.mode() == Mode::Ports);
         let tables = Tables { model: self, with_pressure };
         let fuses_loads = self.fuses_loads()?;
-        let parts: Result<Vec<_>> = forms.par_chunks(BATCH).map(|part| tables.answers(part)).collect();
+        let parts: Result<Vec<_>> =
+            parallel::map(&Vec::from_iter(forms.chunks(BATCH)), |part| tables.answers(part)).collect();
         Ok(Answers { forms: parts?.into_iter().flatten().collect(), fuses_loads })
     }
 

@@ -1,14 +1,15 @@
 //! The very loops that ran, run again in llvm-mca.
 
-use std::collections::{BTreeSet, HashMap};
+use std::collections::HashMap;
 
 use anyhow::Result;
-use rayon::prelude::*;
 
 use super::mca::{Mca, SummaryView};
 use super::names::{self, McInst};
 use super::tools::Tool;
+use crate::parallel;
 use crate::record::Loop;
+use crate::sorted::SortedSet;
 use crate::x86::decode;
 
 /// How many loops one run of llvm-mca takes.
@@ -76,7 +77,8 @@ fn run_batch<'a>(mc: &Tool, mca: &Mca, loops: &[&'a [u8]]) -> Result<Vec<(Vec<u8
         let instructions = decode(bytes, 0).into_iter();
         instructions.map(move |each| (each.code(), &bytes[each.ip() as usize..][..each.len()]))
     };
-    let distinct: BTreeSet<&[u8]> = loops.iter().flat_map(|bytes| split(bytes)).map(|(_, encoding)| encoding).collect();
+    let distinct: SortedSet<&[u8]> =
+        loops.iter().flat_map(|bytes| split(bytes)).map(|(_, encoding)| encoding).collect();
     let named = names::disassemble(mc, &distinct.iter().map(|encoding| encoding.to_vec()).collect::<Vec<_>>())?;
     let known: HashMap<&[u8], Option<McInst>> = distinct.into_iter().zip(named).collect();
     let listing = |bytes: &&'a [u8]| {
@@ -98,9 +100,10 @@ fn run_batch<'a>(mc: &Tool, mca: &Mca, loops: &[&'a [u8]]) -> Result<Vec<(Vec<u8
 }
 
 pub fn run<'a>(mc: &Tool, mca: &Mca, loops: impl IntoIterator<Item = &'a Loop>) -> Result<Simulations> {
-    let distinct: BTreeSet<&[u8]> =
+    let distinct: SortedSet<&[u8]> =
         loops.into_iter().map(|code| &*code.bytes).filter(|bytes| !bytes.is_empty()).collect();
+    let distinct = Vec::from_iter(distinct);
     let batches: Result<Vec<_>> =
-        Vec::from_iter(distinct).par_chunks(BATCH).map(|batch| run_batch(mc, mca, batch)).collect();
+        parallel::map(&Vec::from_iter(distinct.chunks(BATCH)), |batch| run_batch(mc, mca, batch)).collect();
     Ok(Simulations(batches?.into_iter().flatten().collect()))
 }

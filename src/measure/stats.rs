@@ -8,7 +8,11 @@ pub struct Sorted(Vec<f64>);
 
 impl Sorted {
     pub fn new(samples: impl IntoIterator<Item = f64>) -> Option<Self> {
-        let mut samples: Vec<f64> = samples.into_iter().filter(|sample| sample.is_finite()).collect();
+        Self::of(Vec::from_iter(samples))
+    }
+
+    fn of(mut samples: Vec<f64>) -> Option<Self> {
+        samples.retain(|sample| sample.is_finite());
         samples.sort_by(f64::total_cmp);
         (!samples.is_empty()).then_some(Self(samples))
     }

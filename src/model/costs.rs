@@ -1,6 +1,6 @@
 //! What prediction needs of a model: one number for each thing, with its noise rounded away.
 
-use std::collections::{BTreeMap, HashMap};
+use std::collections::HashMap;
 use std::fmt::{self, Display};
 use std::str::FromStr;
 
@@ -9,6 +9,7 @@ use serde::{Deserialize, Serialize};
 use super::{Basis, Doubt, FormModel, Model, SerialResource};
 use crate::catalog::Form;
 use crate::record::{Bypass, Case, Conditions, Domain, Effect, Fact, Kind, Mode, PortName, Term, Tolerance};
+use crate::sorted::SortedMap;
 use crate::text::joined;
 use crate::x86::Operand;
 
@@ -82,12 +83,12 @@ fn is_default<T: Default + PartialEq>(value: &T) -> bool {
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct Issue {
     pub slots: u32,
-    pub usage: BTreeMap<PortsKey, f64>,
+    pub usage: SortedMap<PortsKey, f64>,
 }
 
 impl Issue {
     pub fn new(slots: u32, terms: &[Term]) -> Self {
-        let mut usage = BTreeMap::new();
+        let mut usage = SortedMap::new();
         terms.iter().for_each(|term| *usage.entry(PortsKey(term.ports.clone())).or_default() += rounded(term.count));
         Self { slots, usage }
     }
@@ -102,7 +103,7 @@ impl Issue {
 pub struct FormCost {
     /// One-way latencies. None if the form has no quiet latency record.
     #[serde(skip_serializing_if = "Option::is_none")]
-    pub paths: Option<BTreeMap<PathKey, f64>>,
+    pub paths: Option<SortedMap<PathKey, f64>>,
     /// Those whose figure is only a guess under a bound.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub bounded: Vec<PathKey>,
@@ -128,8 +129,8 @@ pub struct FormCost {
     #[serde(skip_serializing_if = "Option::is_none")]
     pub rate: Option<f64>,
     /// The exact ones of its cases.
-    #[serde(skip_serializing_if = "BTreeMap::is_empty")]
-    pub cases: BTreeMap<Case, f64>,
+    #[serde(skip_serializing_if = "SortedMap::is_empty")]
+    pub cases: SortedMap<Case, f64>,
     /// The cycles for which each copy holds something that is no port.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub serial: Option<f64>,
@@ -185,7 +186,7 @@ impl FormCost {
 #[serde(default)]
 pub struct CoreCosts {
     /// Only the quiet ones.
-    pub facts: BTreeMap<Fact, f64>,
+    pub facts: SortedMap<Fact, f64>,
     pub bypass: Bypass,
     /// Whether the latencies are one-way ones, as they are from release 0.3.0.
     pub one_way: bool,

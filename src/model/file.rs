@@ -9,6 +9,7 @@ use std::io::Write;
 use anyhow::Result;
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
+use tiny_sort::stable::sort_by_key;
 
 use super::costs::Costs;
 use crate::catalog::Form;
@@ -44,7 +45,7 @@ impl Costs {
         writeln!(out, "origin: {}", serde_json::to_string(&Origin { cpu, clock, release })?)?;
         writeln!(out, "core: {}", serde_json::to_string(&self.core)?)?;
         let mut forms = Vec::from_iter(&self.forms);
-        forms.sort_by_key(|(form, _)| **form);
+        sort_by_key(&mut forms, |(form, _)| **form);
         for (form, cost) in forms {
             writeln!(out, "{}: {}", form.id(), serde_json::to_string(cost)?)?;
         }

@@ -2,6 +2,8 @@
 
 use std::collections::HashMap;
 
+use tiny_sort::stable::sort_by_key;
+
 use crate::catalog::{Field, Form};
 use crate::record::{Case, Effect, Kind, Path, Quality, Record, Strategy, Tolerance};
 use crate::x86::{File, Operand, Start, decode, recurrence, trace};
@@ -59,7 +61,7 @@ pub struct PathModel {
 fn partners(form: Form, path: &Path) -> Option<Vec<Form>> {
     let instructions = decode(&path.code.bytes, 0);
     let mut links = recurrence(&trace(&instructions, &Start::default()), |_, _, _| 1.0).links;
-    links.sort_by_key(|(index, _)| *index);
+    sort_by_key(&mut links, |(index, _)| *index);
     let forms: Vec<Form> =
         links.iter().map(|(index, _)| Form::of_instruction(&instructions[*index])).collect::<Option<_>>()?;
     Some(Vec::from_iter(forms.into_iter().filter(|other| *other != form))).filter(|others| !others.is_empty())

@@ -5,9 +5,7 @@ mod file;
 mod form;
 mod latency;
 
-use std::collections::{BTreeMap, HashMap};
-
-use rayon::prelude::*;
+use std::collections::HashMap;
 
 pub use self::costs::{CoreCosts, Costs, FormCost, PathKey, PortsKey};
 pub use self::file::is_model_file;
@@ -16,14 +14,16 @@ pub use self::form::{Doubt, FormModel, Judged, SerialResource};
 use self::latency::Ceilings;
 pub use self::latency::{Basis, PathModel, bypass};
 use crate::catalog::Form;
+use crate::parallel;
 use crate::record::{Bypass, Fact, Mode, Outcome, Record};
+use crate::sorted::SortedMap;
 
 #[derive(Debug, Default)]
 pub struct Model {
     /// Rename slots in a cycle.
     pub width: Option<u32>,
     /// Those that are quiet.
-    pub facts: BTreeMap<Fact, f64>,
+    pub facts: SortedMap<Fact, f64>,
     pub bypass: Bypass,
     forms: HashMap<Form, FormModel>,
 }
@@ -32,7 +32,7 @@ impl Model {
     /// The records must be of one CPU, with at most one for each form and mode.
     pub fn of<'a>(records: impl IntoIterator<Item = &'a Record>) -> Self {
         let (mut by_form, mut width) = (HashMap::<Form, FormRecords>::new(), None);
-        let (mut facts, mut bypass) = (BTreeMap::new(), None);
+        let (mut facts, mut bypass) = (SortedMap::new(), None);
         for record in records {
             match &record.outcome {
                 Outcome::Core(core) => {
@@ -54,7 +54,8 @@ impl Model {
             width = width.or(record.ports().and_then(|ports| ports.width));
         }
         let ceilings = Ceilings::of(by_form.iter().filter_map(|(form, records)| Some((*form, records.latency?))));
-        let forms = by_form.into_par_iter().map(|(form, records)| (form, FormModel::of(form, records, &ceilings)));
+        let by_form = Vec::from_iter(by_form);
+        let forms = parallel::map(&by_form, |&(form, records)| (form, FormModel::of(form, records, &ceilings)));
         Self { width, facts, bypass: bypass.cloned().unwrap_or_default(), forms: forms.collect() }
     }
 

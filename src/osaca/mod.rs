@@ -6,7 +6,7 @@
 mod names;
 
 use std::cmp::Reverse;
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeMap;
 
 use iced_x86::{EncodingKind, FlowControl};
 use serde_json::json;
@@ -16,6 +16,7 @@ use crate::catalog::{Affix, Field, Form, Masking};
 use crate::model::{Costs, FormCost, PathKey};
 use crate::record::{AddressShape, Case, Fact};
 use crate::schedule::{Limiter, headline, memory_form, plain_paths, slowest};
+use crate::sorted::{SortedMap, SortedSet};
 use crate::text::{joined, one_line};
 use crate::x86::{Class, File, Operand, widest_operand};
 
@@ -117,7 +118,7 @@ fn precedence(form: Form, cost: &FormCost) -> impl Ord + use<> {
 }
 
 /// For each name and list of operands. An entry for a special address sorts before that for any.
-fn entries(costs: &Costs) -> BTreeMap<(Reverse<Vec<String>>, String), Entry> {
+fn entries(costs: &Costs) -> SortedMap<(Reverse<Vec<String>>, String), Entry> {
     let is_plain =
         |form: &Form| !(form.lock || form.broadcast || form.rounding || form.is_x87()) && form.affix == Affix::Alone;
     let mut forms = Vec::from_iter(costs.forms.iter().filter(|(form, _)| is_plain(form)));
@@ -160,9 +161,9 @@ fn memory(costs: &Costs) -> String {
 
 pub fn machine_file(costs: &Costs) -> String {
     let entries = entries(costs);
-    let mut ports = BTreeSet::<String>::new();
+    let mut ports = SortedSet::<String>::new();
     // Names with the same figures share an entry, since OSACA is slow to read a long file.
-    let mut shared = BTreeMap::<(&Reverse<Vec<String>>, String), Vec<&String>>::new();
+    let mut shared = SortedMap::<(&Reverse<Vec<String>>, String), Vec<&String>>::new();
     for ((operands, name), entry) in &entries {
         let pressure = entry.all_pressure(costs);
         let [latency, throughput] = [entry.latency, entry.throughput].map(|figure| json!(figure));

@@ -1,8 +1,7 @@
 //! What each edit does to which opcodes, and which findings are left.
 
-use std::collections::{BTreeMap, BTreeSet};
-
 use strum::VariantArray;
+use tiny_sort::stable::sort_by;
 
 use super::classes::Derivations;
 use super::edit::Edit;
@@ -14,6 +13,7 @@ use crate::audit::{Aspect, Evidence, command};
 use crate::llvm::tree::{SchedModel, Site};
 use crate::record::{Cycles, Kind};
 use crate::schedule::commonest;
+use crate::sorted::{SortedMap, SortedSet};
 
 /// A finding, as far as a patch reports it.
 #[derive(Clone, Debug)]
@@ -85,7 +85,7 @@ pub struct Omission {
 }
 
 pub struct Account<'x, 'h, 'a> {
-    pub targets: BTreeMap<&'h str, &'x Target<'h, 'a>>,
+    pub targets: SortedMap<&'h str, &'x Target<'h, 'a>>,
     pub original: &'x SchedModel,
     /// As llvm-tblgen read it back.
     pub patched: &'x SchedModel,
@@ -100,7 +100,7 @@ impl Account<'_, '_, '_> {
 
     /// The opcodes that each edit bears on.
     fn reach<'e>(&'e self, edits: &'e [Edit]) -> Vec<Vec<&'e str>> {
-        let (mut reach, mut classes) = (vec![Vec::new(); edits.len()], BTreeMap::new());
+        let (mut reach, mut classes) = (vec![Vec::new(); edits.len()], SortedMap::new());
         for (position, edit) in edits.iter().enumerate() {
             match edit {
                 Edit::Class { write, field, .. } => _ = classes.insert((write.as_str(), *field), position),
@@ -108,7 +108,7 @@ impl Account<'_, '_, '_> {
                 Edit::Advance { .. } => {}
             }
         }
-        let overridden: BTreeSet<&str> = reach.iter().flatten().copied().collect();
+        let overridden: SortedSet<&str> = reach.iter().flatten().copied().collect();
         let advances = Vec::from_iter(edits.iter().enumerate().filter_map(|(position, edit)| match edit {
             Edit::Advance { setting, .. } => Some((position, setting.name())),
             _ => None,
@@ -116,11 +116,11 @@ impl Account<'_, '_, '_> {
         for (opcode, own) in &self.patched.opcodes {
             let behind = self.derivations.behind(own.writes());
             let fields = behind.iter().flat_map(|write| WriteField::VARIANTS.iter().map(|field| (*write, *field)));
-            let mut causes: BTreeSet<usize> = fields.filter_map(|class| classes.get(&class).copied()).collect();
+            let mut causes: SortedSet<usize> = fields.filter_map(|class| classes.get(&class).copied()).collect();
             let has_moved = || self.before_and_after(opcode).is_some_and(|[before, after]| before != after);
             if causes.is_empty() && !overridden.contains(opcode.as_str()) && has_moved() {
                 let is_own = |(_, name): &&(usize, &str)| own.reads.iter().any(|read| read == name);
-                causes.extend(advances.iter().find(is_own).or(advances.first()).map(|(position, _)| position));
+                causes.extend(advances.iter().find(is_own).or(advances.first()).map(|(position, _)| *position));
             }
             causes.into_iter().for_each(|position| reach[position].push(opcode));
         }
@@ -146,7 +146,7 @@ impl Account<'_, '_, '_> {
 
     /// A register form's, where there is one, since its figure is the plainest.
     fn evidence(targets: &[&Target], fields: &[WriteField]) -> Vec<Disagreement> {
-        let mut by_aspect = BTreeMap::<Aspect, Vec<Judged>>::new();
+        let mut by_aspect = SortedMap::<Aspect, Vec<Judged>>::new();
         for each in fields.iter().flat_map(|field| targets.iter().flat_map(|target| target.findings(*field))) {
             by_aspect.entry(each.1.aspect).or_default().push(each);
         }
@@ -194,8 +194,8 @@ impl Account<'_, '_, '_> {
     }
 
     /// By subject. A change to a class that all of its opcodes have left is dropped.
-    pub fn alterations<'e>(&self, edits: &'e [Edit]) -> BTreeMap<Subject, Vec<(&'e Edit, Alteration)>> {
-        let mut subjects = BTreeMap::<_, Vec<_>>::new();
+    pub fn alterations<'e>(&self, edits: &'e [Edit]) -> SortedMap<Subject, Vec<(&'e Edit, Alteration)>> {
+        let mut subjects = SortedMap::<_, Vec<_>>::new();
         for (edit, opcodes) in edits.iter().zip(self.reach(edits)) {
             if !opcodes.is_empty() || matches!(edit, Edit::Advance { .. }) {
                 let (subject, alteration) = self.alteration(edit, &opcodes);
@@ -231,7 +231,7 @@ impl Account<'_, '_, '_> {
             let findings = WriteField::VARIANTS.iter().flat_map(|field| target.findings(*field));
             left.extend(findings.filter_map(|each| self.left_by(target, each, &figures)));
         }
-        left.sort_by(|a, b| (a.why, &a.site, a.finding.aspect).cmp(&(b.why, &b.site, b.finding.aspect)));
+        sort_by(&mut left, |a, b| (a.why, &a.site, a.finding.aspect).cmp(&(b.why, &b.site, b.finding.aspect)));
         left.dedup_by(|a, b| (&a.finding.opcode, a.finding.aspect) == (&b.finding.opcode, b.finding.aspect));
         left
     }

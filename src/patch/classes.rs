@@ -1,7 +1,5 @@
 //! Changes to what many opcodes share: a read advance or a class takes the figure that most of its measured users have.
 
-use std::collections::{BTreeMap, BTreeSet};
-
 use strum::VariantArray;
 
 use super::edit::Edit;
@@ -10,12 +8,13 @@ use super::resources::Resources;
 use super::target::Target;
 use crate::llvm::tree::{AdvanceSetting, Amendment, Cost, SchedModel, Sources};
 use crate::schedule::commonest;
+use crate::sorted::{SortedMap, SortedSet};
 
 /// Only where most users are wrong and were asked about, since it moves every load form.
 pub fn advances(targets: &[Target], model: &SchedModel, sources: &Sources) -> Vec<Edit> {
     let setting = |read: &String| Some((read.clone(), sources.advance_setting(model, read)?));
-    let settings: BTreeMap<String, AdvanceSetting> = model.advances.keys().filter_map(setting).collect();
-    let mut votes = BTreeMap::<(&AdvanceSetting, i32), Vec<i32>>::new();
+    let settings: SortedMap<String, AdvanceSetting> = model.advances.keys().filter_map(setting).collect();
+    let mut votes = SortedMap::<(&AdvanceSetting, i32), Vec<i32>>::new();
     for target in targets.iter().filter(|target| !target.is_alias) {
         // A figure beside an address. The others are relative to the latency, which is the class's to set.
         let beside_load = target.paths.iter().flat_map(|paths| paths.main_inputs()).filter(|(_, advance)| *advance > 0);
@@ -91,7 +90,7 @@ impl Ballot<'_, '_, '_> {
 
     fn winner(&self) -> Option<Amendment> {
         let wanting = self.users.iter().filter(|(target, now)| self.is_wanting(target, now));
-        let wishes: BTreeSet<Amendment> = wanting.filter_map(|(target, now)| self.wish(target, now)).collect();
+        let wishes: SortedSet<Amendment> = wanting.filter_map(|(target, now)| self.wish(target, now)).collect();
         let gains = wishes.into_iter().rev().filter_map(|wish| Some((self.gain(&wish)?, wish)));
         gains.max_by_key(|(gain, _)| *gain).map(|(_, wish)| wish)
     }
@@ -107,7 +106,7 @@ pub fn writes(
 ) -> Vec<Edit> {
     let measured = targets.iter().filter(|target| !target.is_alias);
     let figures = Vec::from_iter(measured.filter_map(|target| Some((target, Figures::of(model, target.opcode)?))));
-    let mut users = BTreeMap::<&str, Vec<(&Target, &Figures)>>::new();
+    let mut users = SortedMap::<&str, Vec<(&Target, &Figures)>>::new();
     for (target, now) in &figures {
         for write in model.opcodes[target.opcode].writes().filter(|write| is_due(write)) {
             users.entry(write).or_default().push((target, now));
@@ -127,7 +126,7 @@ pub fn writes(
 }
 
 /// The writes whose figures each write's are made from, by its own statement or as the load form of a pair.
-pub struct Derivations<'m>(BTreeMap<&'m str, Vec<&'m str>>);
+pub struct Derivations<'m>(SortedMap<&'m str, Vec<&'m str>>);
 
 impl<'m> Derivations<'m> {
     pub fn of(model: &'m SchedModel, sources: &Sources) -> Self {

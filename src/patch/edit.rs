@@ -1,14 +1,15 @@
 //! The edits of a patch, and the sources that any selection of them gives.
 
 use std::cmp::Reverse;
-use std::collections::{BTreeMap, BTreeSet};
 
 use anyhow::{Context, Result};
+use tiny_sort::stable::sort_by_key;
 
 use super::figures::WriteField;
 use super::overrides::{Entry, Override};
 use crate::llvm::tree::{AdvanceSetting, Amendment, Cost, SchedModel, Site, Sources};
 use crate::schedule::syntax::{opcode_set, statement};
+use crate::sorted::{SortedMap, SortedSet};
 use crate::text::joined;
 
 #[derive(Clone, Debug)]
@@ -63,7 +64,7 @@ pub struct Editor<'a> {
     pub sources: &'a Sources,
     pub model: &'a SchedModel,
     /// The members of each group of units that the model lacks.
-    pub groups: &'a BTreeMap<String, Vec<String>>,
+    pub groups: &'a SortedMap<String, Vec<String>>,
 }
 
 fn instrw(names: &[String], opcodes: &[&str]) -> String {
@@ -100,12 +101,12 @@ impl Editor<'_> {
 
     /// The groups, writes and reads that the edits share, and that the tree lacks.
     fn definitions(&self, edits: &[&Edit]) -> String {
-        let used: BTreeSet<&String> = edits.iter().flat_map(|edit| edit.resources()).map(|(name, _)| name).collect();
+        let used: SortedSet<&String> = edits.iter().flat_map(|edit| edit.resources()).map(|(name, _)| name).collect();
         let groups = self.groups.iter().filter(|(name, _)| used.contains(name));
         let groups =
             groups.map(|(name, units)| statement(&format!("def {name} : ProcResGroup<[{}]>;", units.join(", "))));
         let overrides = edits.iter().filter_map(|edit| edit.as_override());
-        let entries: BTreeSet<&Entry> = overrides.flat_map(|addition| &addition.entries).collect();
+        let entries: SortedSet<&Entry> = overrides.flat_map(|addition| &addition.entries).collect();
         let definition = |entry: &Entry| {
             let name = self.name(entry, "");
             let text = match *entry {
@@ -120,14 +121,14 @@ impl Editor<'_> {
 
     /// Two `InstRW` may not name one opcode, so an old one is written again without those that have a new one.
     /// Also gives the writes of those that are left with none.
-    fn withdrawals(&self, overrides: &[&Override]) -> (BTreeMap<&Site, String>, BTreeSet<&String>) {
-        let leaving: BTreeSet<&String> = overrides.iter().flat_map(|addition| &addition.opcodes).collect();
-        let mut members = BTreeMap::<&Site, Vec<&String>>::new();
+    fn withdrawals(&self, overrides: &[&Override]) -> (SortedMap<&Site, String>, SortedSet<&String>) {
+        let leaving: SortedSet<&String> = overrides.iter().flat_map(|addition| &addition.opcodes).collect();
+        let mut members = SortedMap::<&Site, Vec<&String>>::new();
         for (opcode, own) in &self.model.opcodes {
             own.overridden_at.iter().for_each(|site| members.entry(site).or_default().push(opcode));
         }
         members.retain(|_, members| members.iter().any(|opcode| leaving.contains(opcode)));
-        let (mut texts, mut orphans) = (BTreeMap::new(), BTreeSet::new());
+        let (mut texts, mut orphans) = (SortedMap::new(), SortedSet::new());
         for (site, members) in members {
             let old = &self.model.opcodes[members[0]];
             let staying = Vec::from_iter(members.iter().filter(|it| !leaving.contains(*it)).map(|it| it.as_str()));
@@ -144,7 +145,7 @@ impl Editor<'_> {
     pub fn apply(&self, edits: &[&Edit]) -> Result<Sources> {
         let overrides = Vec::from_iter(edits.iter().filter_map(|edit| edit.as_override()));
         let (withdrawals, orphans) = self.withdrawals(&overrides);
-        let mut additions = BTreeMap::<&Site, Vec<String>>::new();
+        let mut additions = SortedMap::<&Site, Vec<String>>::new();
         let definitions = Some(self.definitions(edits)).filter(|text| !text.is_empty());
         definitions.into_iter().for_each(|text| additions.entry(self.model.end_of_resources()).or_default().push(text));
         overrides.iter().for_each(|addition| additions.entry(&addition.site).or_default().push(self.text(addition)));
@@ -154,7 +155,7 @@ impl Editor<'_> {
         steps.extend(withdrawals.into_iter().map(|(site, text)| (site, Step::Rewrite(text))));
         let amendments = edits.iter().filter(|edit| edit.as_override().is_none());
         steps.extend(amendments.map(|edit| (edit.site(self.model), Step::Amend(edit))));
-        steps.sort_by_key(|(site, _)| Reverse(*site));
+        sort_by_key(&mut steps, |(site, _)| Reverse(*site));
         let mut sources = self.sources.clone();
         for (site, step) in steps {
             let done = match step {

@@ -14,9 +14,10 @@ mod resources;
 mod subject;
 mod target;
 
-use std::collections::{BTreeSet, HashSet};
+use std::collections::HashSet;
 
 use anyhow::{Result, bail, ensure};
+use tiny_sort::stable::sort_by;
 
 use self::account::Account;
 pub use self::account::{Alteration, Altered, Disagreement, Omission};
@@ -29,6 +30,7 @@ use crate::audit::Comparisons;
 use crate::llvm::Ownership;
 use crate::llvm::tree::{SchedModel, Sources, Tree};
 use crate::record::{Key, Mode, Record};
+use crate::sorted::SortedSet;
 use crate::text::joined;
 
 const REMEDY: &str = "Leave that class out with --select";
@@ -118,7 +120,7 @@ impl Revision<'_> {
 
 /// Mends what the comparison found wrong in the instructions of the `chosen` records, and makes no other worse.
 pub fn patch(comparisons: &Comparisons, chosen: &HashSet<Key>, tree: &Tree, recipient: &Recipient) -> Result<Patch> {
-    let measured: BTreeSet<&String> = comparisons.judged.iter().map(|(input, _)| &input.modelled.opcode).collect();
+    let measured: SortedSet<&String> = comparisons.judged.iter().map(|(input, _)| &input.modelled.opcode).collect();
     let original = tree.schedule(recipient.cpu, measured.into_iter())?;
     recipient.check_sharing(&original)?;
     let mut resources = Resources::new(&original, &tree.sources, &comparisons.port_map);
@@ -150,7 +152,7 @@ pub fn patch(comparisons: &Comparisons, chosen: &HashSet<Key>, tree: &Tree, reci
         let (edits, mut alterations): (Vec<&Edit>, Vec<Alteration>) = edits.into_iter().unzip();
         made.extend(edits);
         let before = std::mem::replace(&mut sources, revision.editor.apply(&made)?);
-        alterations.sort_by(|a, b| a.site.cmp(&b.site));
+        sort_by(&mut alterations, |a, b| a.site.cmp(&b.site));
         commits.push(Commit { subject, diff: before.diff_to(&sources), alterations });
     }
     if !commits.is_empty() {

@@ -1,7 +1,5 @@
 //! An `InstRW` for the opcodes that their class does not suit. Those that would be alike share one.
 
-use std::collections::{BTreeMap, BTreeSet};
-
 use strum::VariantArray;
 
 use super::figures::{Figures, WriteField};
@@ -9,6 +7,7 @@ use super::resources::Resources;
 use super::subject::Subject;
 use super::target::Target;
 use crate::llvm::tree::{Cost, NO_READ, SchedModel, Site, Sources};
+use crate::sorted::{SortedMap, SortedSet};
 use crate::text::common_start;
 
 /// A write or a read in an `InstRW`.
@@ -88,7 +87,7 @@ pub fn overrides(
     sources: &Sources,
     resources: &Resources,
 ) -> Vec<Override> {
-    let mut groups = BTreeMap::<_, Vec<String>>::new();
+    let mut groups = SortedMap::<_, Vec<String>>::new();
     for target in targets.iter().filter(|target| target.can_be_overridden) {
         let (Some(now), own) = (Figures::of(model, target.opcode), &original.opcodes[target.opcode]) else { continue };
         let site = own.overridden_at.as_ref().or_else(|| Some(&original.writes.get(own.writes().next()?)?.site));
@@ -106,7 +105,7 @@ pub fn overrides(
             groups.entry((site, class, subject, entries)).or_default().push(target.opcode.into());
         }
     }
-    let mut taken = BTreeSet::new();
+    let mut taken = SortedSet::new();
     let named = |((site, class, subject, entries), opcodes): ((&Site, &str, Subject, Vec<Entry>), Vec<String>)| {
         let name = match &entries[0] {
             Entry::Named(name) => name.clone(),

@@ -1,28 +1,28 @@
 //! From a form's ports and throughput to cycles on the model's own resources.
 
 use std::cell::RefCell;
-use std::collections::{BTreeMap, BTreeSet};
 
 use crate::llvm::tree::{Cost, SchedModel, Sources};
 use crate::llvm::{ResourceUnit, nested};
 use crate::record::{PortName, Tolerance};
 use crate::schedule::{Occupancy, Resource};
+use crate::sorted::{SortedMap, SortedSet};
 use crate::text::common_start;
 
 /// Each resource, and for how many cycles.
 pub type Usage = Vec<(String, u32)>;
 
-type Units = BTreeSet<ResourceUnit>;
+type Units = SortedSet<ResourceUnit>;
 
 pub struct Resources<'a> {
     /// The model, with the groups that were added.
     model: SchedModel,
     sources: &'a Sources,
-    units: BTreeMap<&'a PortName, &'a ResourceUnit>,
-    names: BTreeMap<Units, Option<String>>,
+    units: SortedMap<&'a PortName, &'a ResourceUnit>,
+    names: SortedMap<Units, Option<String>>,
     /// The members of each new group.
-    pub groups: BTreeMap<String, Vec<String>>,
-    throughputs: RefCell<BTreeMap<Usage, f64>>,
+    pub groups: SortedMap<String, Vec<String>>,
+    throughputs: RefCell<SortedMap<Usage, f64>>,
 }
 
 impl<'a> Resources<'a> {
@@ -31,8 +31,8 @@ impl<'a> Resources<'a> {
             model: model.clone(),
             sources,
             units: port_map.iter().map(|(port, unit)| (port, unit)).collect(),
-            names: BTreeMap::new(),
-            groups: BTreeMap::new(),
+            names: SortedMap::new(),
+            groups: SortedMap::new(),
             throughputs: RefCell::default(),
         }
     }
@@ -50,8 +50,8 @@ impl<'a> Resources<'a> {
     }
 
     /// The cycles on each set of units that has a measured port. Models have several names for some sets.
-    pub fn pressure(&self, usage: &Usage) -> BTreeMap<&Units, u32> {
-        let mut pressure = BTreeMap::new();
+    pub fn pressure(&self, usage: &Usage) -> SortedMap<&Units, u32> {
+        let mut pressure = SortedMap::new();
         for (resource, cycles) in usage.iter().filter(|(resource, cycles)| *cycles > 0 && self.is_matched(resource)) {
             self.model.units_of(resource).into_iter().for_each(|units| *pressure.entry(units).or_default() += cycles);
         }

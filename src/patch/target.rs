@@ -1,6 +1,6 @@
 //! What each measured opcode should cost, and which figures would do for it.
 
-use std::collections::{BTreeMap, BTreeSet, HashSet};
+use std::collections::HashSet;
 
 use strum::{Display, VariantArray};
 
@@ -12,6 +12,7 @@ use crate::llvm::family;
 use crate::llvm::tree::{Cost, SchedModel, Sources};
 use crate::record::{Key, Tolerance};
 use crate::schedule::{LatencyOrigin, Occupancy, Timing};
+use crate::sorted::{SortedMap, SortedSet};
 
 /// llvm-mca and the tree mean one figure if they are this close.
 const SAME: f64 = 0.01;
@@ -49,7 +50,7 @@ pub struct Target<'h, 'a> {
     /// Its figures in the tree as it stands.
     pub original: Figures,
     /// The fields that are wrong, each with what keeps it from being mended, if anything does.
-    pub wrong: BTreeMap<WriteField, Option<UnpatchedReason>>,
+    pub wrong: SortedMap<WriteField, Option<UnpatchedReason>>,
     pub paths: Option<Paths>,
     /// With the micro-ops and the resources that it should have.
     pub cost: Cost,
@@ -245,12 +246,12 @@ fn instruction_of(opcode: &str) -> String {
 }
 
 impl<'h, 'a> Context<'h, 'a> {
-    fn evidence(&self) -> BTreeMap<&'h str, OpcodeEvidence<'h, 'a>> {
+    fn evidence(&self) -> SortedMap<&'h str, OpcodeEvidence<'h, 'a>> {
         let unconfirmed = self.comparisons.unjudged.iter().filter(|figure| figure.reason == SkipReason::NotConfirmed);
         // Another form cannot speak for an opcode that has contradicted itself.
         let in_doubt: HashSet<_> =
             unconfirmed.filter_map(|figure| Some((figure.llvm.as_deref()?, WriteField::of(figure.aspect?)))).collect();
-        let mut evidence = BTreeMap::<&str, OpcodeEvidence>::new();
+        let mut evidence = SortedMap::<&str, OpcodeEvidence>::new();
         for each @ (input, comparison) in &self.comparisons.judged {
             let opcode = input.modelled.opcode.as_str();
             if comparison.mismatch.as_ref().is_none_or(|found| found.verdict != Verdict::Placeholder)
@@ -268,10 +269,10 @@ impl<'h, 'a> Context<'h, 'a> {
     /// One for each opcode that was judged, and for each of its other names.
     pub fn targets(&self, chosen: &HashSet<Key>, resources: &mut Resources) -> Vec<Target<'h, 'a>> {
         let evidence = self.evidence();
-        let by_instruction: BTreeMap<String, _> =
+        let by_instruction: SortedMap<String, _> =
             evidence.iter().map(|(name, own)| (instruction_of(name), own)).collect();
-        let sites: BTreeSet<_> = self.model.opcodes.values().filter_map(|own| own.overridden_at.as_ref()).collect();
-        let fixed: BTreeSet<_> = sites.into_iter().filter(|site| !self.sources.is_plain_override(site)).collect();
+        let sites: SortedSet<_> = self.model.opcodes.values().filter_map(|own| own.overridden_at.as_ref()).collect();
+        let fixed: SortedSet<_> = sites.into_iter().filter(|site| !self.sources.is_plain_override(site)).collect();
         let mut targets = Vec::new();
         for (opcode, scheduling) in &self.model.opcodes {
             let own = evidence.get(opcode.as_str());
@@ -289,7 +290,7 @@ impl<'h, 'a> Context<'h, 'a> {
                     && scheduling.overridden_at.as_ref().is_none_or(|site| !fixed.contains(site)),
                 cost: original.cost.clone(),
                 original,
-                wrong: BTreeMap::new(),
+                wrong: SortedMap::new(),
                 paths: None,
             };
             target.settle(&found.compensated, self, resources);

@@ -1,6 +1,7 @@
 //! Finds a core's width, its blockers, and the ports that their sets share.
 
 use iced_x86::{InstructionInfoFactory, OpAccess};
+use tiny_sort::stable::sort_by_key;
 
 use super::candidates::{Candidate, Domain, WIDEST_WORK, candidates, plain_form};
 use super::indexed::indexing;
@@ -87,7 +88,7 @@ pub fn discover<L: MixTimer>(timer: &mut L, features: Features) -> Result<Option
         sized.extend(size(timer, &map, candidate)?.map(|size| (candidate, size)));
     }
     // The width hides the union of two large sets, but not what each shares with a small one.
-    sized.sort_by_key(|(candidate, size)| (candidate.domain.max(Domain::Vector), *size));
+    sort_by_key(&mut sized, |(candidate, size)| (candidate.domain.max(Domain::Vector), *size));
     let (stores, sized): (Vec<_>, Vec<_>) =
         sized.into_iter().partition(|(candidate, _)| candidate.domain == Domain::Store);
     for (candidate, size) in sized {
@@ -99,7 +100,7 @@ pub fn discover<L: MixTimer>(timer: &mut L, features: Features) -> Result<Option
     let first = map.blockers.iter().map(|blocker| blocker.set).collect::<PortSet>().len();
     let own = |(candidate, size)| Blocker { candidate, set: (first..first + size).map(PortSet::single).collect() };
     map.blockers.extend(stores.into_iter().map(own));
-    map.blockers.sort_by_key(|blocker| all.iter().position(|candidate| *candidate == blocker.candidate));
+    sort_by_key(&mut map.blockers, |blocker| all.iter().position(|candidate| *candidate == blocker.candidate));
     map.renumber();
     if features.runs(WIDEST_WORK) {
         map.closed = closed(timer, &map)?;

@@ -5,6 +5,8 @@
 //! above the usage costs little, one that is below it costs much, and no usage may be slower than
 //! the form's own throughput.
 
+use tiny_sort::stable::sort_by_key;
+
 use super::limits::fit::{MICRO_OP, SHORTFALL, SPILL, THROUGHPUT_NOISE, UNBLOCKED, UNEXPLAINED};
 use super::set::{Load, PortSet, confined, pressure};
 
@@ -46,7 +48,7 @@ impl Fit<'_> {
         let hit = || self.counts.iter().filter(|count| count.confined > 0.5).map(|count| count.set);
         let mut sets: Vec<PortSet> =
             hit().flat_map(|one| hit().map(move |other| one & other)).filter(|set| !set.is_empty()).collect();
-        sets.sort_by_key(|set| (set.len(), *set));
+        sort_by_key(&mut sets, |set| (set.len(), *set));
         sets.dedup();
         sets
     }

@@ -2,6 +2,8 @@
 
 use std::cmp::Reverse;
 
+use tiny_sort::stable::sort_by_key;
+
 use super::candidates::{Candidate, Domain};
 use super::mix_timer::Filler;
 use super::set::PortSet;
@@ -60,7 +62,7 @@ impl PortMap {
     pub(super) fn renumber(&mut self) {
         let mut ports: Vec<usize> =
             self.blockers.iter().map(|blocker| blocker.set).collect::<PortSet>().iter().collect();
-        ports.sort_by_cached_key(|&port| {
+        sort_by_key(&mut ports, |&port| {
             Reverse(Vec::from_iter(self.blockers.iter().map(|blocker| blocker.set.meets(PortSet::single(port)))))
         });
         for blocker in &mut self.blockers {

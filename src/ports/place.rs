@@ -3,13 +3,14 @@
 //! Every possible placement is a hypothesis. Mixes with each placed blocker weed out most of them,
 //! and then a mix is designed for each rival that is left, until one explains all the timings.
 
-use std::collections::BTreeMap;
+use tiny_sort::stable::{sort_by, sort_by_key};
 
 use super::candidates::{Candidate, Domain};
 use super::limits::place::{BLINDNESS, IMBALANCE, MOST_MISFIT, NOISE, RIVALRY, SUSTAINED_WIDTH, TELLING};
 use super::map::Blocker;
 use super::mix_timer::{MixSpec, MixTimer};
 use super::set::{Load, PortSet, blind_pressure, pressure};
+use crate::sorted::SortedMap;
 
 const MOST_DESIGNED_MIXES: usize = 16;
 const MOST_BLOCKERS_IN_A_MIX: usize = 3;
@@ -72,7 +73,7 @@ impl Placing<'_> {
     /// such group matters. The rest of its ports are new.
     fn hypotheses(&self) -> Vec<PortSet> {
         let known: PortSet = self.placed.iter().map(|blocker| blocker.set).collect();
-        let mut groups: BTreeMap<Vec<bool>, Vec<usize>> = BTreeMap::new();
+        let mut groups: SortedMap<Vec<bool>, Vec<usize>> = SortedMap::new();
         for port in known.iter() {
             let users = self.placed.iter().map(|blocker| blocker.set.meets(PortSet::single(port)));
             groups.entry(users.collect()).or_default().push(port);
@@ -147,7 +148,7 @@ impl Placing<'_> {
         let mut positions: Vec<usize> = (0..self.placed.len()).filter(|&at| !is_apart(&self.placed[at])).collect();
         // Its own kind goes first, since a mix with another can be slow for other reasons than ports.
         let is_kin = |blocker: Blocker| blocker.candidate.domain.is_like(self.candidate.domain);
-        positions.sort_by_key(|&at| (self.placed[at].set.len() != self.size, !is_kin(self.placed[at])));
+        sort_by_key(&mut positions, |&at| (self.placed[at].set.len() != self.size, !is_kin(self.placed[at])));
         for position in positions {
             let (recipe, set) = (self.pair(position), self.placed[position].set);
             let Some(cycles) = self.run(timer, &recipe)? else { continue };
@@ -162,7 +163,9 @@ impl Placing<'_> {
         for _ in 0..MOST_DESIGNED_MIXES {
             let cost = |own: PortSet| seen.iter().map(|timing| self.misfit(timing, own).powi(2)).sum::<f64>();
             let mut ranked: Vec<(f64, PortSet)> = rivals.into_iter().map(|own| (cost(own), own)).collect();
-            ranked.sort_by(|a, b| a.0.total_cmp(&b.0).then_with(|| self.strangeness(a.1).cmp(&self.strangeness(b.1))));
+            sort_by(&mut ranked, |a, b| {
+                a.0.total_cmp(&b.0).then_with(|| self.strangeness(a.1).cmp(&self.strangeness(b.1)))
+            });
             rivals = ranked.iter().filter(|(cost, _)| *cost <= ranked[0].0 + RIVALRY).map(|(_, own)| *own).collect();
             let is_new = |recipe: &Recipe| seen.iter().all(|(done, _)| done != recipe);
             let Some(recipe) = rivals[1..].iter().find_map(|&rival| self.design(rivals[0], rival).filter(is_new))

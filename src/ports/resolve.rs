@@ -5,6 +5,7 @@
 //! counts only if the register form shows it too. Each mix is timed at two moments, and for a close call at five.
 
 use iced_x86::{EncodingKind, InstructionInfoFactory, Mnemonic, OpAccess, OpKind};
+use tiny_sort::stable::sort_by_key;
 
 use super::candidates::Domain;
 use super::fit::{Count, Fit};
@@ -182,7 +183,7 @@ fn blockers(map: &PortMap, form: Form) -> Vec<(Blocker, PortSet)> {
             chosen.push((blocker, set));
         }
     }
-    chosen.sort_by_key(|(_, set)| std::cmp::Reverse(set.len()));
+    sort_by_key(&mut chosen, |(_, set)| std::cmp::Reverse(set.len()));
     chosen
 }
 

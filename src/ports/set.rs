@@ -1,7 +1,6 @@
 //! Sets of ports, and the time that a perfect scheduler needs for work on them.
 
-use std::collections::BTreeSet;
-
+use crate::sorted::SortedSet;
 use crate::x86::bit_set_operators;
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash)]
@@ -49,7 +48,7 @@ pub fn confined(loads: &[Load], set: PortSet) -> f64 {
 pub fn bottleneck(loads: &[Load]) -> Load {
     let used = || loads.iter().filter(|(set, count)| *count > 0.0 && !set.is_empty()).map(|(set, _)| *set);
     // Sets that share no port are no busier together than the busier of them alone.
-    let (mut unions, mut open): (BTreeSet<PortSet>, Vec<PortSet>) = (used().collect(), used().collect());
+    let (mut unions, mut open): (SortedSet<PortSet>, Vec<PortSet>) = (used().collect(), used().collect());
     while let Some(union) = open.pop() {
         open.extend(used().filter(|set| set.meets(union)).map(|set| set | union).filter(|wider| unions.insert(*wider)));
     }

@@ -1,6 +1,5 @@
 //! The cycles that a pass needs at least, on each count but its chain and its ports.
 
-use std::collections::{BTreeMap, BTreeSet};
 use std::sync::LazyLock;
 
 use iced_x86::{Code, FlowControl};
@@ -13,6 +12,7 @@ use super::vectors;
 use crate::catalog::Form;
 use crate::model::{Costs, SerialResource};
 use crate::record::{AddressShape, Case, Direction, Fact, PortName};
+use crate::sorted::{SortedMap, SortedSet};
 use crate::x86::{Effects, File, Location, Locations, Operand};
 
 /// A bound, and the positions of the instructions that make it.
@@ -101,7 +101,7 @@ pub fn scheduler(steps: &[Step], effects: &[Effects], dependencies: &Dependencie
 fn takes_a_vector_exit(step: &Step, effects: &Effects, exits: f64) -> bool {
     let is_vector = |location: &Location| location.file() == Some(File::Vector);
     let sources = step.cost.paths.iter().flatten().filter(|(path, _)| path.case.is_none()).map(|(path, _)| path.from);
-    let sources = BTreeSet::from_iter(sources.filter(|from| match *from {
+    let sources = SortedSet::from_iter(sources.filter(|from| match *from {
         Operand::Explicit(position) => step.instruction.op_register(position.into()).is_vector_register(),
         other => other == Operand::Memory,
     }));
@@ -116,7 +116,7 @@ fn takes_a_vector_exit(step: &Step, effects: &Effects, exits: f64) -> bool {
 
 /// The busiest of the resources that are no port.
 pub fn serial(pass: &Pass, steps: &[Step], effects: &[Effects], costs: &Costs) -> Bound {
-    let mut resources = BTreeMap::<SerialResource, Bound>::new();
+    let mut resources = SortedMap::<SerialResource, Bound>::new();
     for (position, step) in steps.iter().enumerate().filter(|(_, step)| !step.is_idiom) {
         let code = step.instruction.code();
         let is_branch = step.instruction.flow_control() == FlowControl::ConditionalBranch && !pass.taken[position];

@@ -17,8 +17,6 @@ mod vectors;
 #[cfg(test)]
 mod tests;
 
-use std::collections::{BTreeMap, BTreeSet};
-
 use iced_x86::FlowControl;
 
 use self::bounds::Bound;
@@ -29,6 +27,7 @@ pub use self::records::Predictor;
 use crate::catalog::Form;
 use crate::model::{Costs, FormCost};
 use crate::record::{Cycles, Fact, Itemised, Limit, Mode, PortName, Term};
+use crate::sorted::{SortedMap, SortedSet};
 use crate::x86::{Start, print, trace};
 
 /// A longer pass is bounded like any other, but not listed.
@@ -37,7 +36,7 @@ const MOST_LISTED: usize = 256;
 /// What a model makes of one pass.
 pub struct Prediction<'a> {
     pass: &'a Pass,
-    bounds: BTreeMap<Limit, Bound>,
+    bounds: SortedMap<Limit, Bound>,
     steps: Vec<Itemised>,
     pressure: Pressure,
     slots: u32,
@@ -54,8 +53,8 @@ pub struct Prediction<'a> {
 
 impl Pass {
     /// The forms whose costs a prediction of the pass reads.
-    pub fn forms(&self) -> BTreeSet<Form> {
-        let mut forms = BTreeSet::from_iter(self.instructions.iter().filter_map(step::form_of));
+    pub fn forms(&self) -> SortedSet<Form> {
+        let mut forms = SortedSet::from_iter(self.instructions.iter().filter_map(step::form_of));
         forms.insert(*step::PLAIN_ADD);
         forms.extend(self.taken.contains(&true).then_some(*bounds::PLAIN_JUMP));
         forms.extend(
@@ -92,7 +91,7 @@ pub fn predict<'a>(pass: &'a Pass, costs: &Costs) -> Prediction<'a> {
     };
     let confined = (0..steps.len()).filter(|&position| is_confined(&steps[position])).collect();
     let (slots, width) = (steps.iter().map(|step| step.slots).sum::<u32>(), costs.core.fact(Fact::RenameWidth));
-    let mut bounds = BTreeMap::from([
+    let mut bounds = SortedMap::from([
         (Limit::VectorWidth, vectors::renaming(&effects, &costs.core)),
         (Limit::Branches, bounds::branches(pass, &steps, costs)),
         (Limit::Decoders, bounds::decoding(&steps, costs)),
@@ -114,7 +113,7 @@ pub fn predict<'a>(pass: &'a Pass, costs: &Costs) -> Prediction<'a> {
         .fold(0.0, f64::max);
     let spaced = steps.iter().any(step::Step::is_quicker_spaced).then(|| dependencies.longest(true));
     let chain = spaced.filter(|spaced| spaced.cycles <= front_end).unwrap_or_else(|| dependencies.longest(false));
-    let links: BTreeMap<usize, f64> = chain.links.iter().copied().collect();
+    let links: SortedMap<usize, f64> = chain.links.iter().copied().collect();
     bounds.insert(Limit::Chain, Bound { cycles: chain.cycles, positions: links.keys().copied().collect() });
     let is_unknown = |step: &step::Step| {
         step.form.map_or(step.instruction.flow_control() != FlowControl::ConditionalBranch, |form| {

@@ -1,24 +1,23 @@
 //! How the micro-ops of a pass load the ports.
 
-use std::collections::{BTreeMap, BTreeSet};
-
 use crate::ports::{Load, PortSet, bottleneck};
 use crate::record::{Cycles, PortName, Term};
+use crate::sorted::{SortedMap, SortedSet};
 
 #[derive(Default)]
 pub struct Pressure {
     pub cycles: f64,
     /// Those that set the pace.
-    pub busiest: BTreeSet<PortName>,
-    pub by_port: BTreeMap<PortName, Cycles>,
+    pub busiest: SortedSet<PortName>,
+    pub by_port: SortedMap<PortName, Cycles>,
 }
 
 /// The busiest ports take all that can go nowhere else, and what is left is spread over the others
 /// in the same way.
 pub fn spread<'a>(terms: impl Iterator<Item = &'a Term>) -> Pressure {
-    let mut counts = BTreeMap::<&[PortName], f64>::new();
+    let mut counts = SortedMap::<&[PortName], f64>::new();
     terms.for_each(|term| *counts.entry(&term.ports).or_default() += term.count);
-    let names = Vec::from_iter(BTreeSet::from_iter(counts.keys().copied().flatten()));
+    let names = Vec::from_iter(SortedSet::from_iter(counts.keys().copied().flatten()));
     let set = |ports: &[PortName]| {
         ports.iter().filter_map(|port| names.binary_search(&port).ok()).map(PortSet::single).collect()
     };

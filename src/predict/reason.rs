@@ -1,9 +1,8 @@
 //! A prediction in words: what limits the pass, what would be gained without that, and what was assumed.
 
-use std::collections::BTreeSet;
-
 use super::{Prediction, step};
 use crate::record::{Cycles, Limit, Tolerance, Why};
+use crate::sorted::SortedSet;
 use crate::text::{counted, joined};
 use crate::x86::print;
 
@@ -63,7 +62,7 @@ impl Prediction<'_> {
     }
 
     /// The id of each form that the model lacks. An instruction that is in no catalog stands as it is written.
-    pub fn unknown_forms(&self) -> (BTreeSet<String>, BTreeSet<String>) {
+    pub fn unknown_forms(&self) -> (SortedSet<String>, SortedSet<String>) {
         let unknown = || self.unknown.iter().map(|&position| &self.pass.instructions[position]);
         let ids = unknown().filter_map(step::form_of).map(|form| form.id()).collect();
         (ids, unknown().filter(|instruction| step::form_of(instruction).is_none()).map(print).collect())

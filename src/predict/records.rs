@@ -1,9 +1,9 @@
 //! Predictions as records, and the files that models come from.
 
-use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result};
+use tiny_sort::stable::sort_by;
 
 use super::{Pass, Prediction, predict};
 use crate::catalog::Form;
@@ -12,6 +12,7 @@ use crate::input::{CodeShape, Piece};
 use crate::model::{Costs, Model, is_model_file};
 use crate::query::{Resolver, ResultSet};
 use crate::record::{LARGEST_FILE, Limit, Mode, ReasonKind, Record, Repetition, Status, Warning, WarningKind, Why};
+use crate::sorted::SortedSet;
 use crate::text::{Source, joined};
 
 /// A sweep or a model file. Of the latter only the `wanted` forms are read.
@@ -50,7 +51,7 @@ impl Predictor {
 
     /// The model in each file, as far as the passes need it.
     fn read<'a>(files: &[PathBuf], passes: impl Iterator<Item = &'a Pass>, resolver: &Resolver) -> Result<Vec<Self>> {
-        let wanted: BTreeSet<Form> = passes.flat_map(Pass::forms).collect();
+        let wanted: SortedSet<Form> = passes.flat_map(Pass::forms).collect();
         let read = |file: &PathBuf| {
             Ok(Self { costs: read_costs(file, wanted.iter().copied(), resolver)?, file: Some(file.clone()) })
         };
@@ -138,7 +139,7 @@ impl Predictor {
         let each = |(piece, pass)| Vec::from_iter(predictors.iter().map(|predictor| predictor.record(piece, pass)));
         let mut rows: Vec<Vec<Record>> = pieces.iter().zip(&passes).map(each).collect();
         if ranks {
-            rows.sort_by(|a, b| b[0].predicted().unwrap_or(0.0).total_cmp(&a[0].predicted().unwrap_or(0.0)));
+            sort_by(&mut rows, |a, b| b[0].predicted().unwrap_or(0.0).total_cmp(&a[0].predicted().unwrap_or(0.0)));
         }
         Ok(rows.into_iter().flatten().collect())
     }

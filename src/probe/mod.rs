@@ -13,11 +13,10 @@ mod loops;
 mod renamer;
 mod sharing;
 
-use std::collections::BTreeMap;
-
 use strum::IntoEnumIterator;
 
 use crate::record::{Core, Curve, Fact, Finding, Quality, Tolerance};
+use crate::sorted::SortedMap;
 use crate::x86::{Features, Program};
 
 /// What a timing is for.
@@ -154,7 +153,7 @@ use code;
 struct Prober<'a> {
     timer: &'a mut dyn LoopTimer,
     features: Features,
-    found: BTreeMap<Fact, Finding>,
+    found: SortedMap<Fact, Finding>,
     /// Of the fact in hand.
     quality: Quality,
     curve: Option<Curve>,
@@ -220,7 +219,7 @@ fn yes_if(holds: bool) -> f64 {
 
 /// Takes over what is `known`, and finds the rest. None if the timer halted.
 pub fn facts(timer: &mut dyn LoopTimer, features: Features, scope: Scope, mut known: Core) -> Option<Core> {
-    let mut prober = Prober { timer, features, found: BTreeMap::new(), quality: Quality::Quiet, curve: None };
+    let mut prober = Prober { timer, features, found: SortedMap::new(), quality: Quality::Quiet, curve: None };
     for fact in Fact::iter() {
         let Some((_, probe)) = probe_of(fact).filter(|(least, _)| *least <= scope) else { continue };
         let finding = known.facts.remove(&fact).or_else(|| prober.find(probe))?;

@@ -1,11 +1,12 @@
 //! The orders that records can be listed in.
 
 use std::cmp::Ordering;
-use std::collections::BTreeSet;
 
 use clap::ValueEnum;
+use tiny_sort::stable::{sort_by, sort_by_key};
 
 use crate::record::Record;
+use crate::sorted::SortedSet;
 
 #[derive(Clone, Copy, ValueEnum)]
 pub enum Order {
@@ -31,13 +32,13 @@ impl Order {
 /// By cycles, it goes by the figure that a table has, and the records without one come last in either direction.
 pub fn sort(records: &mut [Record], order: Option<Order>, is_reversed: bool) {
     if let Some(order) = order {
-        records.sort_by(|a, b| order.compare(a, b));
+        sort_by(records, |a, b| order.compare(a, b));
     }
     if is_reversed {
         records.reverse();
     }
     if let Some(Order::Cycles) = order {
-        records.sort_by_key(|record| record.stated().is_none());
+        sort_by_key(records, |record| record.stated().is_none());
     }
 }
 
@@ -46,6 +47,6 @@ pub fn is_sorted(records: &[&Record]) -> bool {
     let records = Vec::from_iter(records.iter().filter(|record| record.stated().is_some()));
     Order::value_variants().iter().any(|order| {
         let steps = records.windows(2).map(|pair| order.compare(pair[0], pair[1]));
-        steps.filter(|step| step.is_ne()).collect::<BTreeSet<_>>().len() == 1
+        steps.filter(|step| step.is_ne()).collect::<SortedSet<_>>().len() == 1
     })
 }

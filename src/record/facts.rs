@@ -1,11 +1,10 @@
 //! What timing shows of the core itself: its widths, buffers and caches, and what its renamer does.
 
-use std::collections::BTreeMap;
-
 use serde::{Deserialize, Serialize};
 
 use super::figure::Cycles;
 use super::words::{Quality, open_words};
+use crate::sorted::SortedMap;
 
 open_words! {
     /// In the order in which they are found and shown. `docs/core.md` defines each.
@@ -197,8 +196,8 @@ impl Finding {
 /// The outcome of the core's record.
 #[derive(Clone, Debug, Default, PartialEq, Serialize)]
 pub struct Core {
-    #[serde(skip_serializing_if = "BTreeMap::is_empty")]
-    pub facts: BTreeMap<Fact, Finding>,
+    #[serde(skip_serializing_if = "SortedMap::is_empty")]
+    pub facts: SortedMap<Fact, Finding>,
 }
 
 impl Core {

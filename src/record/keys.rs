@@ -1,7 +1,5 @@
 //! A record as the flat set of keys that a file has.
 
-use std::collections::BTreeMap;
-
 use clap::ValueEnum;
 use serde::{Deserialize, Deserializer, Serialize, Serializer};
 
@@ -18,6 +16,7 @@ use super::snippet::Pass;
 use super::throughput::{Throughput, Variant};
 use super::warning::WarningKind;
 use super::words::{Aggregate, Clock, Kind, Mode, Quality, Status};
+use crate::sorted::SortedMap;
 
 /// The version of the format.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -147,13 +146,13 @@ struct Read {
     #[serde(default)]
     bypass: Bypass,
     #[serde(default)]
-    conventions: BTreeMap<Convention, String>,
+    conventions: SortedMap<Convention, String>,
     #[serde(rename = "loop")]
     code: Option<Loop>,
     #[serde(default)]
     cases: Vec<Variant>,
     #[serde(default)]
-    facts: BTreeMap<Fact, Finding>,
+    facts: SortedMap<Fact, Finding>,
     #[serde(flatten)]
     pass: Pass,
     #[serde(flatten)]

@@ -1,6 +1,5 @@
 //! The outcome of a latency record: its paths, and which of them stands for the form.
 
-use std::collections::BTreeMap;
 use std::fmt::Display;
 
 use serde::{Deserialize, Serialize};
@@ -10,6 +9,7 @@ use super::figure::{Cycles, Figure, Loop};
 use super::one_way::{Bypass, Convention, Domains, NoOneWay};
 use super::reason::ReasonKind;
 use super::words::{Effect, Kind, Quality, Strategy};
+use crate::sorted::SortedMap;
 use crate::x86::Operand;
 
 /// The latency from one input of an instruction to one output.
@@ -109,8 +109,8 @@ pub struct Latency {
     #[serde(skip_serializing_if = "Bypass::is_empty")]
     pub bypass: Bypass,
     /// The rule of each convention that a one-way figure of the record rests on.
-    #[serde(skip_serializing_if = "BTreeMap::is_empty")]
-    pub conventions: BTreeMap<Convention, String>,
+    #[serde(skip_serializing_if = "SortedMap::is_empty")]
+    pub conventions: SortedMap<Convention, String>,
 }
 
 /// A path that the form has, and for which no loop gave a figure.

@@ -1,10 +1,10 @@
 //! The outcome of a ports record: what a form takes of the renamer, and of the execution ports.
 
-use std::collections::{BTreeMap, BTreeSet};
 use std::fmt::{self, Display};
 
 use serde::{Deserialize, Serialize};
 
+use crate::sorted::{SortedMap, SortedSet};
 use crate::text::joined;
 
 /// The name of an execution port, such as `v0`, or of another resource, such as `div`.
@@ -66,8 +66,8 @@ pub struct Ports {
     #[serde(skip_serializing_if = "Option::is_none")]
     pub width: Option<u32>,
     /// For each port in the usage, the kinds of instruction that it runs.
-    #[serde(skip_serializing_if = "BTreeMap::is_empty")]
-    pub legend: BTreeMap<PortName, String>,
+    #[serde(skip_serializing_if = "SortedMap::is_empty")]
+    pub legend: SortedMap<PortName, String>,
 }
 
 impl Ports {
@@ -94,8 +94,8 @@ impl Ports {
     }
 
     /// The micro-ops for each set of ports, in whatever order the usage lists them.
-    pub fn load(&self) -> BTreeMap<BTreeSet<&PortName>, f64> {
-        let mut load = BTreeMap::new();
+    pub fn load(&self) -> SortedMap<SortedSet<&PortName>, f64> {
+        let mut load = SortedMap::new();
         for term in self.usage.iter().flatten() {
             *load.entry(term.ports.iter().collect()).or_default() += term.count;
         }

@@ -4,7 +4,6 @@ use std::fmt;
 use std::marker::PhantomData;
 
 use anyhow::Result;
-use rayon::prelude::*;
 use serde::Deserialize;
 use serde::de::value::{MapAccessDeserializer, SeqAccessDeserializer};
 use serde::de::{DeserializeOwned, Deserializer, MapAccess, SeqAccess, Visitor};
@@ -13,6 +12,7 @@ use super::header::Record;
 use super::keys::Schema;
 use super::words::{Mode, Status};
 use super::yaml::{self, Document, ParseError};
+use crate::parallel;
 use crate::text::{Line, MiB, Source};
 
 pub const LARGEST_FILE: MiB = MiB(2048);
@@ -121,7 +121,7 @@ pub fn map_documents<'a, T: Send>(
     };
     let mut mapped = Vec::with_capacity(documents.len());
     for batch in documents.chunks(BATCH) {
-        for result in batch.par_iter().map(read).collect::<Vec<_>>() {
+        for result in parallel::map(batch, read) {
             mapped.push(result?);
         }
     }

@@ -1,6 +1,5 @@
 //! The outcome of a snippet's record, and of `tune`.
 
-use std::collections::BTreeMap;
 use std::fmt::{self, Display};
 
 use serde::{Deserialize, Serialize};
@@ -8,6 +7,7 @@ use serde::{Deserialize, Serialize};
 use super::figure::{Cycles, Loop};
 use super::why::Why;
 use super::words::{Kind, Quality, Status, open_words};
+use crate::sorted::SortedMap;
 
 /// A dumped number, or an array of them. NaN and the infinities are text, as JSON has no other way.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -33,7 +33,7 @@ impl Display for Lanes {
 }
 
 /// A value for each parameter of a snippet.
-pub type Parameters = BTreeMap<String, i64>;
+pub type Parameters = SortedMap<String, i64>;
 
 /// One combination that `tune` tried.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -114,8 +114,8 @@ pub struct Pass {
     pub ipc: Option<f64>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub gflops: Option<f64>,
-    #[serde(skip_serializing_if = "BTreeMap::is_empty")]
-    pub events: BTreeMap<String, f64>,
+    #[serde(skip_serializing_if = "SortedMap::is_empty")]
+    pub events: SortedMap<String, f64>,
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub carried_by: Vec<String>,
     /// The bytes of the cache lines that the code touches.
@@ -129,8 +129,8 @@ pub struct Pass {
     /// What is set again before each pass.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub reset: Vec<String>,
-    #[serde(skip_serializing_if = "BTreeMap::is_empty")]
-    pub dump: BTreeMap<String, Lanes>,
+    #[serde(skip_serializing_if = "SortedMap::is_empty")]
+    pub dump: SortedMap<String, Lanes>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub best: Option<Parameters>,
     #[serde(skip_serializing_if = "Vec::is_empty")]

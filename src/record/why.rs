@@ -1,12 +1,11 @@
 //! Why a snippet takes what it takes, from the records of its single forms.
 
-use std::collections::BTreeMap;
-
 use serde::{Deserialize, Serialize};
 
 use super::figure::Cycles;
 use super::ports::{PortName, Term};
 use super::words::open_words;
+use crate::sorted::SortedMap;
 
 open_words! {
     /// What can hold a loop back. Where two need as long, the earlier is named.
@@ -64,8 +63,8 @@ pub struct Why {
     #[serde(skip_serializing_if = "Option::is_none")]
     pub predicted: Option<Cycles>,
     /// The cycles that a pass needs at least, on each count.
-    #[serde(skip_serializing_if = "BTreeMap::is_empty")]
-    pub bounds: BTreeMap<Limit, Cycles>,
+    #[serde(skip_serializing_if = "SortedMap::is_empty")]
+    pub bounds: SortedMap<Limit, Cycles>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub bound_by: Option<Limit>,
     /// The other limits that need as long.
@@ -80,8 +79,8 @@ pub struct Why {
     #[serde(rename = "why", skip_serializing_if = "String::is_empty")]
     pub sentence: String,
     /// The cycles of work for each port, if it is spread as evenly as it can be.
-    #[serde(skip_serializing_if = "BTreeMap::is_empty")]
-    pub pressure: BTreeMap<PortName, Cycles>,
+    #[serde(skip_serializing_if = "SortedMap::is_empty")]
+    pub pressure: SortedMap<PortName, Cycles>,
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub steps: Vec<Itemised>,
 }

@@ -1,9 +1,10 @@
 //! An audit as a table.
 
 use std::cmp::Reverse;
-use std::collections::{BTreeMap, HashSet};
+use std::collections::HashSet;
 
 use anyhow::Result;
+use tiny_sort::stable::sort_by_key;
 
 use super::grid::Column::{Number, Text, Word};
 use super::grid::{figure, marked};
@@ -12,6 +13,7 @@ use super::phrases::some_of;
 use super::{Canvas, Format, data};
 use crate::audit::{Aspect, Audit, Evidence, Finding, Score, Unjudged};
 use crate::record::{Cpu, Cycles};
+use crate::sorted::SortedMap;
 use crate::text::{counted, joined, one_line};
 
 pub struct AuditView<'a> {
@@ -138,10 +140,10 @@ fn summary(view: &AuditView, groups: usize) -> Vec<String> {
         ),
     }];
     paragraphs.extend(audit.caveat.clone());
-    let mut reasons = BTreeMap::<&str, usize>::new();
+    let mut reasons = SortedMap::<&str, usize>::new();
     audit.unjudged.iter().for_each(|figure| *reasons.entry(figure.reason.phrase()).or_default() += 1);
     let mut reasons = Vec::from_iter(reasons);
-    reasons.sort_by_key(|(_, count)| Reverse(*count));
+    sort_by_key(&mut reasons, |(_, count)| Reverse(*count));
     if !reasons.is_empty() {
         let lines = joined(reasons.iter().map(|(phrase, count)| format!("{count} {phrase}")), "\n");
         let figures = counted(audit.unjudged.len(), "more figure");

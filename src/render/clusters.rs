@@ -1,6 +1,7 @@
 //! Clusters as a table.
 
 use anyhow::Result;
+use tiny_sort::stable::sort;
 
 use super::grid::Column::{Number, Text, Word};
 use super::grid::marked;
@@ -16,7 +17,7 @@ pub fn clusters(mut canvas: Canvas, clusters: &[Cluster]) -> Result<()> {
     let row = |cluster: &Cluster| {
         let mut mnemonics: Vec<&str> =
             cluster.forms.iter().filter_map(|form| form.trim_start_matches("lock ").split(' ').next()).collect();
-        mnemonics.sort_unstable();
+        sort(&mut mnemonics);
         mnemonics.dedup();
         let shown = |cycles: Option<Cycles>, kind, by_convention| {
             cycles.map(|_| marked(cycles, kind, by_convention)).unwrap_or_default()

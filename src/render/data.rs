@@ -3,11 +3,11 @@
 use std::io::{self, Write};
 
 use anyhow::Result;
-use rayon::prelude::*;
 use serde::Serialize;
 use serde_json::Value;
 
 use super::{Canvas, Format, unsupported};
+use crate::parallel;
 use crate::record::{
     Case, Clock, Cycles, Domain, Effect, Fact, Kind, Limit, NoOneWay, Pass, Quality, Record, Status, Strategy, yaml,
 };
@@ -24,10 +24,11 @@ fn in_batches<T: Sync>(
     text: impl Fn(usize, &T) -> Result<String> + Sync,
 ) -> Result<()> {
     for (number, batch) in items.chunks(BATCH).enumerate() {
-        let text = |(position, item)| text(number * BATCH + position, item);
+        let batch = Vec::from_iter((number * BATCH..).zip(batch));
+        let text = |&(position, item): &(usize, &T)| text(position, item);
         let texts: Result<Vec<String>> = match items.len() {
-            ..BATCH => batch.iter().enumerate().map(text).collect(),
-            _ => batch.par_iter().enumerate().map(text).collect(),
+            ..BATCH => batch.iter().map(text).collect(),
+            _ => parallel::map(&batch, text).collect(),
         };
         texts?.iter().try_for_each(|text| out.write_all(text.as_bytes()))?;
     }

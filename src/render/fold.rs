@@ -1,7 +1,9 @@
 //! The rows of a table of forms: the common forms first, and one row for forms that measure alike.
 
-use std::collections::{BTreeSet, HashMap};
+use std::collections::HashMap;
 use std::hash::Hash;
+
+use tiny_sort::stable::sort_by_key;
 
 use super::labels::labels;
 use super::lines::{Line, lines};
@@ -9,6 +11,7 @@ use super::phrases::refusal;
 use crate::catalog::{Field, Form, Selector};
 use crate::query;
 use crate::record::Record;
+use crate::sorted::SortedSet;
 use crate::text::{joined, one_line};
 use crate::x86::Class;
 
@@ -119,7 +122,7 @@ fn fold<'a, K: Hash + Eq>(
 /// How many characters all the texts start with.
 fn shared<I: Iterator<Item = char>>(mut texts: Vec<I>) -> usize {
     let mut is_next_shared = || {
-        let next: BTreeSet<Option<char>> = texts.iter_mut().map(Iterator::next).collect();
+        let next: SortedSet<Option<char>> = texts.iter_mut().map(Iterator::next).collect();
         next.len() == 1 && !next.contains(&None)
     };
     std::iter::from_fn(|| is_next_shared().then_some(())).count()
@@ -140,7 +143,7 @@ fn merge_mnemonics<'a>(alike: &[&Row<'a>], total: usize) -> Option<Row<'a>> {
         affixes(&mnemonics).join("*")
     } else {
         let stem = family.strip_suffix("cc")?;
-        let conditions: Option<BTreeSet<&str>> = mnemonics.iter().map(|name| name.strip_prefix(stem)).collect();
+        let conditions: Option<SortedSet<&str>> = mnemonics.iter().map(|name| name.strip_prefix(stem)).collect();
         format!("{stem}{}", joined(conditions?, "/"))
     };
     Some(Row { mnemonic, ..alike[0].clone() })
@@ -170,7 +173,7 @@ fn merge_sizes<'a>(alike: &[&Row<'a>]) -> Option<Row<'a>> {
     }
     let operand = |place: usize| {
         let sizes = alike.iter().map(|row| sized(&row.operands[place])[1]);
-        let sizes: BTreeSet<(usize, &str)> = sizes.map(|size| (size.len(), size)).collect();
+        let sizes: SortedSet<(usize, &str)> = sizes.map(|size| (size.len(), size)).collect();
         let [before, _, after] = sized(&first.operands[place]);
         format!("{before}{}{after}", joined(sizes.into_iter().map(|(_, size)| size), "/"))
     };
@@ -183,7 +186,7 @@ pub fn rows<'a>(records: &[&'a Record]) -> Vec<Row<'a>> {
     let mut rows = Vec::from_iter(records.iter().copied().map(Row::new));
     if !query::is_sorted(records) {
         let mut families = sets(&rows, |row| row.family().map(String::from).or(row.form.map(|form| form.mnemonic())));
-        families.iter_mut().for_each(|places| places.sort_by_cached_key(|&place| rows[place].form.map(rarity)));
+        families.iter_mut().for_each(|places| sort_by_key(places, |&place| rows[place].form.map(rarity)));
         rows = families.into_iter().flatten().map(|place| rows[place].clone()).collect();
     }
     let printed = |row: &Row| (row.record.form.clone(), row.record.typed.clone());

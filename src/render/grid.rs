@@ -1,7 +1,10 @@
 //! Tables and paragraphs that fit a terminal.
 
+use anstream::{AutoStream, ColorChoice};
+use anstyle::Style;
 use anyhow::Result;
-use comfy_table::{Attribute, Cell, CellAlignment, ColumnConstraint, ContentArrangement, Table, Width, presets};
+use comfy_table::{CellAlignment, ColumnConstraint, ContentArrangement, Table, Width, presets};
+use terminal_size::terminal_size;
 
 use super::Canvas;
 use crate::record::{Cycles, Kind, Stated};
@@ -34,14 +37,19 @@ pub fn marked(cycles: Option<Cycles>, kind: Option<Kind>, by_convention: bool) -
 impl Canvas<'_> {
     fn print(&mut self, mut table: Table) -> Result<()> {
         table.load_style(presets::NOTHING).set_content_arrangement(ContentArrangement::Dynamic);
-        if !self.is_terminal || table.width().is_none_or(|width| width == 0) {
-            table.force_no_tty().set_width(PLAIN_WIDTH);
-        }
+        let terminal = terminal_size().filter(|_| self.is_terminal);
+        table.set_width(terminal.map_or(PLAIN_WIDTH, |(width, _)| width.0));
         let last = table.column_count().saturating_sub(1);
         table
             .column_iter_mut()
             .for_each(|column| _ = column.set_padding((0, if column.index == last { 0 } else { 2 })));
-        Ok(table.lines().try_for_each(|line| writeln!(self.out, "{}", line.trim_end()))?)
+        let is_styled = terminal.is_some() && AutoStream::choice(&std::io::stdout()) != ColorChoice::Never;
+        let mut style = if is_styled && table.header().is_some() { Style::new().bold() } else { Style::new() };
+        for line in table.lines() {
+            writeln!(self.out, "{style}{}{style:#}", line.trim_end())?;
+            style = Style::new();
+        }
+        Ok(())
     }
 
     /// A column that is empty in every row is left out.
@@ -57,11 +65,7 @@ impl Canvas<'_> {
             Column::Text(title) | Column::Word(title) | Column::Number(title) => title,
         });
         if titles.clone().any(|title| !title.is_empty()) {
-            let is_styled = anstream::AutoStream::choice(&std::io::stdout()) != anstream::ColorChoice::Never;
-            table
-                .set_header(titles.map(|title| {
-                    Cell::new(title).add_attributes(Vec::from_iter(is_styled.then_some(Attribute::Bold)))
-                }));
+            table.set_header(titles);
         }
         table.add_rows(rows.iter().map(|row| used.iter().map(|&column| printable(&row[column]))));
         for (column, &position) in table.column_iter_mut().zip(&used) {

@@ -1,8 +1,7 @@
 //! Ports records as a grid with a column for each port, so that forms which compete stand out.
 
-use std::collections::BTreeMap;
-
 use anyhow::Result;
+use tiny_sort::stable::sort_by_key;
 
 use super::Canvas;
 use super::grid::Column::{Number, Word};
@@ -10,6 +9,7 @@ use super::grid::figure;
 use super::labels::labels;
 use super::phrases::{notes, refusal, some_of};
 use crate::record::{Indexed, PortName, Ports, Record, Term};
+use crate::sorted::SortedMap;
 use crate::text::{counted, joined};
 
 /// Computing ports first, then loads and stores, then the rest.
@@ -28,10 +28,10 @@ fn marks(term: &Term, columns: &[&PortName]) -> String {
 
 pub fn ports_table(canvas: &mut Canvas, records: &[&Record]) -> Result<()> {
     let found = || records.iter().filter_map(|record| record.ports());
-    let legend: BTreeMap<&PortName, &String> = found().flat_map(|ports| &ports.legend).collect();
+    let legend: SortedMap<&PortName, &String> = found().flat_map(|ports| &ports.legend).collect();
     let mut columns: Vec<&PortName> =
         found().flat_map(|ports| ports.usage.iter().flatten()).flat_map(|term| &term.ports).collect();
-    columns.sort_by_cached_key(|name| port_order(name));
+    sort_by_key(&mut columns, |name| port_order(name));
     columns.dedup();
 
     let titles = ["form", "slots", "cycles", "µops"].map(String::from);

@@ -1,7 +1,5 @@
 //! Records as tables for people.
 
-use std::collections::BTreeSet;
-
 use anyhow::Result;
 
 use super::Canvas;
@@ -12,6 +10,7 @@ use super::snippets::snippets_table;
 use super::tuning::tuning_table;
 use super::why::why_table;
 use crate::record::{Kind, Mode, Record};
+use crate::sorted::SortedSet;
 use crate::text::{joined, one_line};
 
 pub fn tables(mut canvas: Canvas, records: &[Record]) -> Result<()> {
@@ -32,7 +31,7 @@ pub fn tables(mut canvas: Canvas, records: &[Record]) -> Result<()> {
         let (tuned, plain): (Vec<&Record>, Vec<&Record>) = own
             .iter()
             .partition(|record| record.pass().is_some_and(|pass| pass.best.is_some() || !pass.candidates.is_empty()));
-        let modes: BTreeSet<_> = plain.iter().map(|record| (record.mode().id_kind(), record.mode())).collect();
+        let modes: SortedSet<_> = plain.iter().map(|record| (record.mode().id_kind(), record.mode())).collect();
         let mut legend = Vec::new();
         for (_, mode) in modes {
             let of_mode: Vec<&Record> = plain.iter().copied().filter(|record| record.mode() == mode).collect();
@@ -52,10 +51,10 @@ pub fn tables(mut canvas: Canvas, records: &[Record]) -> Result<()> {
         }
         let has_bound = own.iter().any(|record| record.latency().is_none() && record.kind == Some(Kind::AtMost));
         legend.extend(has_bound.then_some(BOUND));
-        let mut told = BTreeSet::new();
+        let mut told = SortedSet::new();
         let legend: String =
             legend.into_iter().filter(|text| told.insert(*text)).flat_map(|text| [" ", text]).collect();
-        let clocks: BTreeSet<String> = own.iter().map(|record| record.conditions.clock.to_string()).collect();
+        let clocks: SortedSet<String> = own.iter().map(|record| record.conditions.clock.to_string()).collect();
         canvas.paragraph(&format!(
             "Core cycles on {}, by {}.{legend}",
             one_line(&cpu.name),

@@ -1,12 +1,11 @@
 //! Cycles a byte against size, as a plot for the terminal: a row for each size, and a letter for each function.
 
-use std::collections::BTreeMap;
-
 use anyhow::Result;
 
 use super::Canvas;
 use super::grid::Column::{Number, Word};
 use crate::record::{Pass, Record};
+use crate::sorted::SortedMap;
 use crate::text::one_line;
 
 /// With the labels, this fits 80 columns.
@@ -70,7 +69,7 @@ impl Axis {
 
 /// Nothing is drawn for one size, or for more functions than there are letters.
 pub fn plot(canvas: &mut Canvas, passes: &[(&Record, &Pass)]) -> Result<()> {
-    let (mut names, mut rows) = (Vec::new(), BTreeMap::<u64, Vec<(char, f64)>>::new());
+    let (mut names, mut rows) = (Vec::new(), SortedMap::<u64, Vec<(char, f64)>>::new());
     for (record, pass) in passes {
         let Some((size, value)) =
             pass.size.zip(pass.cycles_per_byte).filter(|(_, value)| value.is_normal() && *value > 0.0)

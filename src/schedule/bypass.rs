@@ -4,16 +4,15 @@
 //! other domains. Where only one domain's results are ever late, as those of adders with a shortcut to each other
 //! are, its writes carry the delay and its own consumers take it off again. That names far fewer opcodes.
 
-use std::collections::BTreeSet;
-
 use super::commonest;
 use super::timing::whole;
 use crate::record::{Bypass, Domain};
+use crate::sorted::SortedSet;
 
 pub struct Delays<'a> {
     bypass: &'a Bypass,
     /// The domains whose results can be late.
-    late: BTreeSet<Domain>,
+    late: SortedSet<Domain>,
 }
 
 impl<'a> Delays<'a> {

@@ -1,7 +1,5 @@
 //! The figures of each scheduling class: those that most of its measured opcodes have.
 
-use std::collections::BTreeMap;
-
 use super::commonest;
 use super::occupancy::{Limiter, Occupancy};
 use super::opcode::{Measured, Write};
@@ -9,6 +7,7 @@ use super::timing::LatencyOrigin;
 use crate::catalog::{Form, Masking};
 use crate::llvm::tree::{SchedModel, Scheduling, Totals};
 use crate::record::Domain;
+use crate::sorted::SortedMap;
 
 #[derive(Clone, Debug, Default)]
 pub struct Class {
@@ -39,9 +38,9 @@ impl Vote {
 
 pub struct Classes<'a> {
     old: &'a SchedModel,
-    pub writes: BTreeMap<&'a str, Class>,
+    pub writes: SortedMap<&'a str, Class>,
     /// The advance of each read that a measured opcode has.
-    pub reads: BTreeMap<&'a str, i32>,
+    pub reads: SortedMap<&'a str, i32>,
 }
 
 /// Which of an opcode's writes has its micro-ops. The others give only the latencies of further results.
@@ -87,8 +86,8 @@ fn elect(old: &SchedModel, name: &str, votes: &[Vote]) -> Class {
 }
 
 impl<'a> Classes<'a> {
-    pub fn of(old: &'a SchedModel, measured: &BTreeMap<&'a str, Measured>) -> Self {
-        let (mut votes, mut advances) = (BTreeMap::<&String, Vec<Vote>>::new(), BTreeMap::<&str, Vec<i32>>::new());
+    pub fn of(old: &'a SchedModel, measured: &SortedMap<&'a str, Measured>) -> Self {
+        let (mut votes, mut advances) = (SortedMap::<&String, Vec<Vote>>::new(), SortedMap::<&str, Vec<i32>>::new());
         for (name, Measured { form, figures }) in measured {
             let (opcode, timing) = (&old.opcodes[*name], figures.timing.as_ref());
             for (at, write) in opcode.class_writes.iter().enumerate() {
@@ -106,7 +105,7 @@ impl<'a> Classes<'a> {
                 advances.entry(read).or_default().extend(advance);
             }
         }
-        let mut writes = BTreeMap::<&str, Class>::new();
+        let mut writes = SortedMap::<&str, Class>::new();
         for name in old.declarations.writes.iter().filter(|name| votes.contains_key(name)) {
             writes.insert(name, elect(old, name, &votes[name]));
         }
@@ -123,7 +122,7 @@ impl<'a> Classes<'a> {
         for name in &old.declarations.writes {
             writes.entry(name).or_insert_with(|| elect(old, name, &[]));
         }
-        let elected = |read: &'a String| Some((read.as_str(), commonest(advances.remove(read.as_str())?)?));
+        let elected = |read: &'a String| Some((read.as_str(), commonest(advances.remove(&read.as_str())?)?));
         Self { old, writes, reads: old.declarations.reads.iter().filter_map(elected).collect() }
     }
 

@@ -1,7 +1,5 @@
 //! The text of a new model's file.
 
-use std::collections::{BTreeMap, BTreeSet};
-
 use anyhow::Result;
 
 use super::Plan;
@@ -15,6 +13,7 @@ use crate::catalog::Form;
 use crate::llvm::tree::NO_READ;
 use crate::model::Costs;
 use crate::record::{Conditions, Domain};
+use crate::sorted::{SortedMap, SortedSet};
 use crate::text::{joined, one_line};
 
 const LICENCE: &str = "//
@@ -48,13 +47,13 @@ fn ports_note(form: Form, has_ports: bool, source: &str, costs: &Costs) -> Strin
 struct Writer<'a> {
     plan: &'a Plan<'a>,
     prefix: &'a str,
-    resources: BTreeSet<Resource>,
-    reads: BTreeSet<Read>,
+    resources: SortedSet<Resource>,
+    reads: SortedSet<Read>,
     /// The latencies of results after the first.
-    further: BTreeSet<u32>,
-    zeroing: BTreeSet<[usize; 2]>,
+    further: SortedSet<u32>,
+    zeroing: SortedSet<[usize; 2]>,
     /// The writes after which a bypass delay can follow.
-    producers: BTreeMap<Domain, Vec<String>>,
+    producers: SortedMap<Domain, Vec<String>>,
 }
 
 impl<'a> Writer<'a> {
@@ -127,8 +126,8 @@ impl<'a> Writer<'a> {
                 name
             });
         }
-        self.further.extend(&schedule.further);
-        self.reads.extend(&schedule.reads);
+        self.further.extend(schedule.further.iter().copied());
+        self.reads.extend(schedule.reads.iter().copied());
         let further = schedule.further.iter().map(|cycles| format!("{}WriteResult{cycles}", self.prefix));
         let operands =
             [write].into_iter().chain(further).chain(schedule.reads.iter().map(|read| self.read_name(*read)));
@@ -223,7 +222,7 @@ impl<'a> Writer<'a> {
     }
 
     fn idioms(&self) -> String {
-        let mut idioms = BTreeMap::<Idiom, Vec<&str>>::new();
+        let mut idioms = SortedMap::<Idiom, Vec<&str>>::new();
         for (opcode, measured) in &self.plan.measured {
             measured.figures.idiom.into_iter().for_each(|idiom| idioms.entry(idiom).or_default().push(opcode));
         }

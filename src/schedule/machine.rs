@@ -1,7 +1,5 @@
 //! The head of a new model's file: the machine's fields, its resources, and its buffers.
 
-use std::collections::{BTreeMap, BTreeSet};
-
 use anyhow::{Result, ensure};
 
 use super::occupancy::{Limiter, Resource};
@@ -10,6 +8,7 @@ use super::timing::whole;
 use crate::llvm::tree::SchedModel;
 use crate::model::{CoreCosts, PortsKey};
 use crate::record::{Fact, PortName};
+use crate::sorted::{SortedMap, SortedSet};
 use crate::text::joined;
 
 /// LLVM gives each resource and each group a bit of one word.
@@ -82,16 +81,16 @@ impl Machine<'_> {
         format!("def {}Model : SchedMachineModel {{\n{fields}  let CompleteModel = 1;\n}}\n", self.prefix)
     }
 
-    pub fn resources(&self, used: &BTreeSet<Resource>) -> Result<String> {
+    pub fn resources(&self, used: &SortedSet<Resource>) -> Result<String> {
         let prefix = self.prefix;
-        let (mut sets, mut limiters) = (BTreeMap::<Vec<PortName>, Option<(Fact, u32)>>::new(), Vec::new());
+        let (mut sets, mut limiters) = (SortedMap::<Vec<PortName>, Option<(Fact, u32)>>::new(), Vec::new());
         for resource in used {
             match resource {
                 Resource::Ports(PortsKey(ports)) => _ = sets.insert(ports.clone(), None),
                 Resource::Limiter(limiter) => limiters.push(*limiter),
             }
         }
-        let ports = BTreeSet::from_iter(sets.keys().flatten().cloned());
+        let ports = SortedSet::from_iter(sets.keys().flatten().cloned());
         sets.extend(ports.iter().map(|port| (vec![port.clone()], None)));
         let name = |ports: &[PortName]| format!("{prefix}{}", resource_name(&Resource::Ports(PortsKey(ports.into()))));
         let mut queues = String::new();

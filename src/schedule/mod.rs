@@ -16,11 +16,9 @@ mod timing;
 #[cfg(test)]
 mod tests;
 
-use std::collections::BTreeMap;
 use std::fmt::{self, Display};
 
 use anyhow::{Result, ensure};
-use rayon::prelude::*;
 
 use self::bypass::Delays;
 use self::classes::Classes;
@@ -32,11 +30,13 @@ use crate::catalog::Form;
 use crate::llvm::Opcodes;
 use crate::llvm::tree::{SchedModel, Tree};
 use crate::model::Costs;
+use crate::parallel;
+use crate::sorted::SortedMap;
 use crate::text::joined;
 
 /// The least of those that occur most often.
 pub fn commonest<T: Ord>(items: impl IntoIterator<Item = T>) -> Option<T> {
-    let mut counts = BTreeMap::<T, usize>::new();
+    let mut counts = SortedMap::<T, usize>::new();
     items.into_iter().for_each(|item| *counts.entry(item).or_default() += 1);
     counts.into_iter().rev().max_by_key(|(_, count)| *count).map(|(item, _)| item)
 }
@@ -61,7 +61,7 @@ struct Plan<'a> {
     old: &'a SchedModel,
     delays: Delays<'a>,
     /// By opcode.
-    measured: BTreeMap<&'a str, Measured>,
+    measured: SortedMap<&'a str, Measured>,
     classes: Classes<'a>,
     overrides: Overrides<'a>,
 }
@@ -69,15 +69,15 @@ struct Plan<'a> {
 impl<'a> Plan<'a> {
     fn new(costs: &'a Costs, old: &'a SchedModel, forms_of: impl Fn(&str) -> Vec<Form> + Sync) -> Self {
         let delays = Delays::new(&costs.core.bypass);
-        let scheduled = old.opcodes.par_iter().filter(|(_, opcode)| !opcode.class_writes.is_empty());
-        let measured = scheduled.filter_map(|(name, opcode)| {
+        let scheduled = Vec::from_iter(old.opcodes.iter().filter(|(_, opcode)| !opcode.class_writes.is_empty()));
+        let measured = parallel::map(&scheduled, |&(name, opcode)| {
             let figures_of = |form| Some((Figures::of(form, &opcode.operands, costs, &delays)?, form));
             let found = Vec::from_iter(forms_of(name).into_iter().filter_map(figures_of));
             let figures = commonest(found.iter().map(|(figures, _)| figures))?;
             let (figures, form) = found.iter().find(|(own, _)| own == figures)?.clone();
             Some((name.as_str(), Measured { form, figures }))
         });
-        let measured = measured.collect();
+        let measured = measured.flatten().collect();
         let classes = Classes::of(old, &measured);
         let overrides = overrides::of(old, &classes, &measured);
         Self { costs, old, delays, measured, classes, overrides }
@@ -104,7 +104,7 @@ fn summary(plan: &Plan, cpu: &str, model: &str, file: &str) -> String {
         _ => "The other CPUs keep that".into(),
     };
     let known = classes.writes.values().filter(|class| class.typical.is_some()).count();
-    let differing: usize = overrides.values().flat_map(BTreeMap::values).map(Vec::len).sum();
+    let differing: usize = overrides.values().flat_map(SortedMap::values).map(Vec::len).sum();
     let partial = measured.values().filter(|own| own.figures.timing.is_none() || own.figures.occupancy.is_none());
     format!(
         "The diff adds {file}, and gives {cpu} its {model} in place of {old}. {fate}.\n\

@@ -1,7 +1,5 @@
 //! What a form takes of the renamer and of the core's resources, in the whole cycles that LLVM counts.
 
-use std::collections::{BTreeMap, BTreeSet};
-
 use iced_x86::{Code, FlowControl};
 
 use super::timing::whole;
@@ -9,6 +7,7 @@ use crate::catalog::{Affix, Field, Form};
 use crate::llvm::nested;
 use crate::model::{Costs, FormCost, PortsKey};
 use crate::record::PortName;
+use crate::sorted::{SortedMap, SortedSet};
 use crate::x86::File;
 
 /// What holds up a form whose ports do not explain its throughput. Timing does not show which forms share
@@ -69,7 +68,7 @@ pub enum Resource {
 impl Resource {
     /// The ports are sorted, so that one set has one name.
     fn among(ports: &[PortName]) -> Self {
-        Self::Ports(PortsKey(BTreeSet::from_iter(ports).into_iter().cloned().collect()))
+        Self::Ports(PortsKey(SortedSet::from_iter(ports).into_iter().cloned().collect()))
     }
 }
 
@@ -77,7 +76,7 @@ impl Resource {
 pub struct Occupancy {
     pub slots: u32,
     /// Cycles on each resource.
-    pub usage: BTreeMap<Resource, u32>,
+    pub usage: SortedMap<Resource, u32>,
 }
 
 /// The costs of a plain load or store of this opcode.
@@ -111,11 +110,11 @@ impl Occupancy {
     }
 
     /// The usage as one write may name it.
-    pub fn written_usage(&self) -> BTreeMap<Resource, u32> {
-        let (mut written, mut groups) = (BTreeMap::new(), Vec::new());
+    pub fn written_usage(&self) -> SortedMap<Resource, u32> {
+        let (mut written, mut groups) = (SortedMap::new(), Vec::new());
         for (resource, &cycles) in &self.usage {
             match resource {
-                Resource::Ports(ports) => groups.push((BTreeSet::from_iter(ports.0.iter().cloned()), cycles)),
+                Resource::Ports(ports) => groups.push((SortedSet::from_iter(ports.0.iter().cloned()), cycles)),
                 Resource::Limiter(_) => _ = written.insert(resource.clone(), cycles),
             }
         }

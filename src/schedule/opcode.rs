@@ -67,7 +67,7 @@ fn complex_lea(cost: &FormCost, plain: &Write) -> Option<Write> {
     let complex = Case::Address(AddressShape::Complex);
     let latency = whole(cost.path(Operand::Base, Operand::Explicit(0), Some(complex))?);
     let mut write = Write { latency, ..plain.clone() };
-    for (resource, cycles) in &mut write.occupancy.usage {
+    for (resource, cycles) in write.occupancy.usage.iter_mut() {
         if let (Resource::Ports(ports), Some(rate)) = (resource, cost.cases.get(&complex)) {
             *cycles = whole(rate * ports.0.len() as f64).max(*cycles);
         }

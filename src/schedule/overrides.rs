@@ -1,7 +1,5 @@
 //! The opcodes that differ from their class, in groups that have the same figures.
 
-use std::collections::BTreeMap;
-
 use super::classes::{Classes, main_write};
 use super::occupancy::Occupancy;
 use super::opcode::{Figures, Measured, Variant, Write};
@@ -9,6 +7,7 @@ use super::timing::LatencyOrigin;
 use crate::catalog::Form;
 use crate::llvm::tree::{SchedModel, Scheduling};
 use crate::record::Domain;
+use crate::sorted::SortedMap;
 
 /// LLVM's own test for an address of three parts.
 pub const COMPLEX_LEA: &str = "IsThreeOperandsLEAFn";
@@ -34,7 +33,7 @@ pub struct Schedule {
 }
 
 /// For each class, its opcodes that have each schedule.
-pub type Overrides<'a> = BTreeMap<&'a str, BTreeMap<Schedule, Vec<(&'a str, Form)>>>;
+pub type Overrides<'a> = SortedMap<&'a str, SortedMap<Schedule, Vec<(&'a str, Form)>>>;
 
 /// `None` if the class says the same.
 fn schedule(old: &SchedModel, classes: &Classes, opcode: &Scheduling, measured: &Measured) -> Option<Schedule> {
@@ -80,7 +79,7 @@ fn schedule(old: &SchedModel, classes: &Classes, opcode: &Scheduling, measured: 
     Some(Schedule { write, variant, further: latencies.split_off(1), reads, origin, has_ports })
 }
 
-pub fn of<'a>(old: &'a SchedModel, classes: &Classes, measured: &BTreeMap<&'a str, Measured>) -> Overrides<'a> {
+pub fn of<'a>(old: &'a SchedModel, classes: &Classes, measured: &SortedMap<&'a str, Measured>) -> Overrides<'a> {
     let mut overrides = Overrides::new();
     for (name, measured) in measured {
         let opcode = &old.opcodes[*name];

@@ -1,8 +1,8 @@
 //! TableGen's text, laid out as LLVM's own files are.
 
-use std::collections::{BTreeMap, BTreeSet};
-
 use regex::Regex;
+
+use crate::sorted::{SortedMap, SortedSet};
 
 const WIDTH: usize = 80;
 
@@ -45,7 +45,7 @@ pub fn identifier(name: &str) -> String {
     words.map(|word| word[..1].to_uppercase() + &word[1..]).collect()
 }
 
-fn either(choices: &BTreeSet<&str>) -> String {
+fn either(choices: &SortedSet<&str>) -> String {
     let named = Vec::from_iter(choices.iter().copied().filter(|choice| !choice.is_empty()));
     match (named.len(), choices.contains("")) {
         (0, _) | (1, false) => named.concat(),
@@ -60,12 +60,12 @@ pub fn opcode_set(opcodes: &[&str]) -> String {
     thread_local! {
         static PARTS: Regex = Regex::new("^(.+?)(Y|Z|Z128|Z256)?([a-z].*)?$").expect("the pattern is valid");
     }
-    let mut suffixes = BTreeMap::<(&str, &str), BTreeSet<&str>>::new();
+    let mut suffixes = SortedMap::<(&str, &str), SortedSet<&str>>::new();
     for parts in opcodes.iter().filter_map(|opcode| PARTS.with(|parts| parts.captures(opcode))) {
         let part = |number| parts.get(number).map_or("", |part| part.as_str());
         suffixes.entry((part(1), part(2))).or_default().insert(part(3));
     }
-    let mut widths = BTreeMap::<(&str, &BTreeSet<&str>), BTreeSet<&str>>::new();
+    let mut widths = SortedMap::<(&str, &SortedSet<&str>), SortedSet<&str>>::new();
     for ((stem, width), suffixes) in &suffixes {
         widths.entry((stem, suffixes)).or_default().insert(width);
     }

@@ -1,7 +1,5 @@
 //! Figures from paths, and from the records of a simulated core.
 
-use std::collections::BTreeSet;
-
 use super::machine::resource_name;
 use super::occupancy::{Occupancy, Resource};
 use super::timing::{LatencyOrigin, Timing};
@@ -12,6 +10,7 @@ use crate::llvm::tree::McOperands;
 use crate::measure::simulated::{Chip, Simulated};
 use crate::model::{FormCost, Model, PortsKey};
 use crate::record::{Bypass, Domain, Mode};
+use crate::sorted::SortedSet;
 
 const ADDRESS: [McOperand; 5] = [Base, Other, Index, Other, Other];
 
@@ -82,8 +81,9 @@ fn a_simulated_intel_core_has_its_groups_and_its_fused_slots() {
     let costs = Model::of(&records).costs(records[0].conditions.clone());
     let found = forms.map(|form| {
         let Occupancy { slots, usage } = Occupancy::of(form, &costs.forms[&form]).unwrap();
-        let usage =
-            BTreeSet::from_iter(usage.iter().map(|(resource, cycles)| format!("{}×{cycles}", resource_name(resource))));
+        let usage = SortedSet::from_iter(
+            usage.iter().map(|(resource, cycles)| format!("{}×{cycles}", resource_name(resource))),
+        );
         format!("{slots}: {}", joined(usage, " "))
     });
     assert_eq!(found, ["1: PortI0P012×1 PortL01×1", "3: PortP01×1 PortP2×2"]);

@@ -40,10 +40,8 @@ pub struct Channel(BufReader<UnixStream>);
 
 impl Channel {
     pub fn send(&mut self, message: &impl Serialize) -> io::Result<()> {
-        let mut frame = postcard::to_extend(message, vec![0; 4]).map_err(io::Error::other)?;
-        let length = frame.len() as u32 - 4;
-        frame[..4].copy_from_slice(&length.to_le_bytes());
-        self.0.get_mut().write_all(&frame)
+        let message = postcard::to_stdvec(message).map_err(io::Error::other)?;
+        self.0.get_mut().write_all(&[&(message.len() as u32).to_le_bytes(), &message[..]].concat())
     }
 
     /// `keep_waiting` is asked after each slice of silence.

@@ -67,6 +67,7 @@ impl Locations {
     pub const MEMORY: Self = Self(u128::MAX << MEMORY);
 
     /// For an x87 register, its number counts from the top of the stack at the start of the loop.
+    #[inline]
     pub fn register(register: Register) -> Self {
         let first = match File::of(register) {
             Some(File::General) => 0,

@@ -1,6 +1,5 @@
 //! A loop body, and the state that it starts from.
 
-use std::collections::BTreeMap;
 use std::hash::{Hash, Hasher};
 use std::ops::Range;
 use std::sync::{Arc, OnceLock};
@@ -11,6 +10,7 @@ use serde::{Deserialize, Serialize};
 use super::code::{decode, widest_operand};
 use super::register::{Class, register_name};
 use super::value::Value;
+use crate::sorted::SortedMap;
 
 /// Machine code that can be copied anywhere once its links are mended.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
@@ -71,7 +71,7 @@ pub struct Fill {
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub struct Start {
     /// Each register at the width that is loaded. The x87 stack is as deep as its last register.
-    registers: BTreeMap<Register, Value>,
+    registers: SortedMap<Register, Value>,
     pub flags: u64,
     pub mxcsr: u32,
     /// Written again before every run.
@@ -80,7 +80,7 @@ pub struct Start {
 
 impl Default for Start {
     fn default() -> Self {
-        Self { registers: BTreeMap::new(), flags: 0, mxcsr: Self::DEFAULT_MXCSR, memory: Vec::new() }
+        Self { registers: SortedMap::new(), flags: 0, mxcsr: Self::DEFAULT_MXCSR, memory: Vec::new() }
     }
 }
 

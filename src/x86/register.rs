@@ -29,6 +29,7 @@ pub enum Class {
 
 impl Class {
     /// `None` for segment, tile and system registers.
+    #[inline]
     pub fn of(register: Register) -> Option<Self> {
         Some(match register.base() {
             Register::AL => Self::R8,
@@ -80,6 +81,7 @@ impl Class {
 }
 
 impl File {
+    #[inline]
     pub fn of(register: Register) -> Option<Self> {
         Class::of(register).map(Class::file)
     }

@@ -108,7 +108,8 @@ impl Value {
     }
 
     pub fn splat(element: Element, number: f64) -> Self {
-        Self::lanes(element.size(), |_| element.bits(number))
+        let bits = element.bits(number);
+        Self::lanes(element.size(), |_| bits)
     }
 
     /// The largest number below 1 in each lane. Its mantissa is all ones, and it is its own rounded

@@ -10,13 +10,12 @@ mod step;
 mod sum;
 mod walk;
 
-use std::collections::BTreeSet;
-
 use iced_x86::Register;
 
 pub use numbers::{Numbers, arithmetic};
 pub use sum::{Comparison, Relation, Sum, Unknown};
 
+use crate::sorted::SortedSet;
 use crate::x86::Element;
 
 #[derive(Clone, Debug)]
@@ -102,7 +101,7 @@ pub struct Flow {
     pub zeros: Vec<Sum>,
     pub divisors: Vec<Sum>,
     /// The addresses of the functions that it calls.
-    pub callees: BTreeSet<u64>,
+    pub callees: SortedSet<u64>,
     /// The code was too long to be followed to its end.
     pub is_cut_short: bool,
 }
@@ -138,9 +137,9 @@ impl Flow {
     }
 
     /// The unknowns that some values depend on, in this pass or through earlier ones.
-    pub fn sources<'a>(&self, values: impl IntoIterator<Item = &'a Sum>) -> BTreeSet<Unknown> {
+    pub fn sources<'a>(&self, values: impl IntoIterator<Item = &'a Sum>) -> SortedSet<Unknown> {
         let mut pending: Vec<Unknown> = values.into_iter().flat_map(Sum::unknowns).collect();
-        let mut found = BTreeSet::new();
+        let mut found = SortedSet::new();
         while let Some(unknown) = pending.pop() {
             if found.insert(unknown) {
                 match self.provenance(unknown) {

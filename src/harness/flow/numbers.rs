@@ -1,9 +1,9 @@
 //! The vector, mask and x87 registers that code reads before it writes them, and their types.
 
-use std::collections::BTreeMap;
-
 use iced_x86::{Instruction, InstructionInfoFactory, Mnemonic, OpAccess, Register};
+use tiny_sort::stable::sort;
 
+use crate::sorted::SortedMap;
 use crate::x86::{Class, Element, Locations, Start, Tracer};
 
 #[derive(Debug, Default)]
@@ -11,7 +11,7 @@ pub struct Numbers {
     /// Each vector, mask and MMX register that is read before it is written, at its widest.
     pub inputs: Vec<Register>,
     /// By whole register. None if it is only copied about.
-    pub elements: BTreeMap<Register, Option<Element>>,
+    pub elements: SortedMap<Register, Option<Element>>,
     /// The vector registers that mask a gather.
     pub masks: Vec<Register>,
     /// How many numbers it expects on the x87 stack.
@@ -74,7 +74,7 @@ impl Numbers {
         for (register, element) in by_bits.into_iter().filter(|_| numbers.element.is_none_or(Element::is_float)) {
             numbers.elements.entry(register.full_register()).or_default().get_or_insert(element);
         }
-        numbers.inputs.sort();
+        sort(&mut numbers.inputs);
         numbers.inputs.dedup();
         numbers.x87_depth = (0..8)
             .rfind(|&slot| unset.meets(Locations::register(Class::St.register(slot))))

@@ -1,6 +1,6 @@
 //! What one instruction does to the values that are followed.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, HashMap};
 
 use iced_x86::{
     ConditionCode, EncodingKind, Instruction, InstructionInfoFactory, Mnemonic, OpAccess, OpKind, Register, UsedMemory,
@@ -9,6 +9,7 @@ use iced_x86::{
 use super::numbers::arithmetic;
 use super::sum::{Comparison, Sum, Unknown};
 use super::{Flow, MemoryReference, Provenance};
+use crate::sorted::SortedMap;
 use crate::x86::{Element, reads, writes};
 
 /// A sum of more unknowns than this is no address and no count.
@@ -17,7 +18,7 @@ const MOST_TERMS: usize = 8;
 /// The values at one point of the code. What is not here has not changed.
 #[derive(Clone, Debug, Default)]
 pub struct Contents {
-    pub registers: BTreeMap<Register, Sum>,
+    pub registers: SortedMap<Register, Sum>,
     pub stored: BTreeMap<Sum, Sum>,
     pub flags: Comparison,
     /// How many calls deep this is.
@@ -27,12 +28,12 @@ pub struct Contents {
 #[derive(Default)]
 pub struct Evaluator {
     pub flow: Flow,
-    pub inputs: BTreeMap<Register, Unknown>,
+    pub inputs: SortedMap<Register, Unknown>,
     /// By address.
     pub cells: BTreeMap<Sum, Unknown>,
     /// By instruction and operand: the reference, and the cell that it loaded.
-    seen: BTreeMap<(u64, usize), (usize, Option<Unknown>)>,
-    results: BTreeMap<(u64, Vec<Sum>), Unknown>,
+    seen: HashMap<(u64, usize), (usize, Option<Unknown>)>,
+    results: HashMap<(u64, Vec<Sum>), Unknown>,
 }
 
 fn alignment(instruction: &Instruction, size: usize) -> u64 {

@@ -1,25 +1,26 @@
 //! Values as sums of unknowns, and the conditions on them that branches test.
 
 use std::cmp::Ordering::{self, Equal, Greater, Less};
-use std::collections::BTreeMap;
 use std::ops::{Add, Mul, Sub};
 
 use iced_x86::{ConditionCode, Register};
 
+use crate::sorted::SortedMap;
+
 /// A value that the code does not fix. The flow knows where each comes from.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub struct Unknown(pub usize);
 
 /// A constant, plus some unknowns that are each multiplied by a factor.
-#[derive(Clone, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
+#[derive(Clone, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub struct Sum {
-    pub terms: BTreeMap<Unknown, i64>,
+    pub terms: SortedMap<Unknown, i64>,
     pub constant: i64,
 }
 
 impl Sum {
     pub fn constant(constant: i64) -> Self {
-        Self { terms: BTreeMap::new(), constant }
+        Self { terms: SortedMap::new(), constant }
     }
 
     pub fn unknowns(&self) -> impl DoubleEndedIterator<Item = Unknown> + Clone {
@@ -36,7 +37,7 @@ impl Sum {
 
     /// Its one unknown, if it is that plus a constant.
     pub fn sole(&self) -> Option<Unknown> {
-        self.terms.first_key_value().filter(|(_, factor)| self.terms.len() == 1 && **factor == 1).map(|(sole, _)| *sole)
+        self.terms.iter().next().filter(|(_, factor)| self.terms.len() == 1 && **factor == 1).map(|(sole, _)| *sole)
     }
 
     pub fn evaluate(&self, mut value: impl FnMut(Unknown) -> i64) -> i64 {

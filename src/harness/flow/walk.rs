@@ -1,13 +1,12 @@
 //! Takes the values along every path through the code.
 
-use std::collections::BTreeSet;
-
 use iced_x86::{ConditionCode, FlowControl, Instruction, Mnemonic, Register};
 
 use super::step::{Contents, Evaluator};
 use super::sum::{Comparison, Relation, Sum};
 use super::{BranchRole, Flow, Holder, Provenance, StateChange, Test};
 use crate::input::{CodeShape, Excerpt, Linked, falls_through, jump_target};
+use crate::sorted::SortedSet;
 
 /// No more instructions than this are followed in a pass.
 const LONGEST_WALK: usize = 4096;
@@ -50,7 +49,7 @@ impl Walker<'_> {
         excerpt: &Excerpt,
         values: &mut Contents,
         instruction: &Instruction,
-        visited: &BTreeSet<u64>,
+        visited: &SortedSet<u64>,
     ) -> Vec<Option<u64>> {
         let target = self.linked.callee(instruction);
         let is_call = instruction.is_call_near() || instruction.is_call_near_indirect();
@@ -91,7 +90,7 @@ impl Walker<'_> {
             values.registers.insert(Register::RSP, stack);
             values.depth = 1;
         }
-        let (mut pending, mut visited, mut ends) = (vec![(Some(excerpt.entry), values)], BTreeSet::new(), Vec::new());
+        let (mut pending, mut visited, mut ends) = (vec![(Some(excerpt.entry), values)], SortedSet::new(), Vec::new());
         while let Some((address, mut values)) = pending.pop() {
             let closes = |address: &u64| match excerpt.shape {
                 CodeShape::Loop => *address == excerpt.entry && !visited.is_empty(),

@@ -1,5 +1,7 @@
 //! Data that ends a loop which does not count: the last node of a list, or the end of a string.
 
+use tiny_sort::stable::sort_by_key;
+
 use super::roles::UnknownRole;
 use super::solve::Solver;
 use crate::harness::flow::{BranchRole, MemoryReference, Test, Unknown};
@@ -61,7 +63,7 @@ pub fn ending(solver: &mut Solver) -> Option<Fill> {
         let sources = flow.sources([&test.comparison.difference()]);
         cells.extend(sources.into_iter().filter(|&cell| roles.fixed(cell).is_none()).map(|cell| (test, cell)));
     }
-    cells.sort_by_key(|(test, cell)| {
+    sort_by_key(&mut cells, |(test, cell)| {
         (
             !is_link(solver, *cell) || !flow.copy_sources(&test.comparison.difference()).contains(cell),
             test.comparison.difference().factor(*cell) == 0,

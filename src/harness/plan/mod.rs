@@ -7,9 +7,8 @@ mod roles;
 mod seed;
 mod solve;
 
-use std::collections::BTreeSet;
-
 use iced_x86::Register;
+use tiny_sort::stable::sort_by_key;
 
 pub use given::{Given, exists};
 pub use memory::MemoryMap;
@@ -21,6 +20,7 @@ use self::roles::{Roles, UnknownRole};
 use self::solve::Solver;
 use super::flow::{Flow, MemoryReference, Numbers, Provenance, Unknown};
 use crate::input::Linked;
+use crate::sorted::SortedSet;
 use crate::x86::{Class, Element, Fill, Sandbox, Start, Value, layout};
 
 /// No more than this is mapped ahead of a pointer that moves, unless the user asks for it.
@@ -48,9 +48,9 @@ pub struct Plan {
     pub was_mapped_on_fault: bool,
     sandbox: Sandbox,
     /// The instructions whose addresses are all of the user's choosing. A fault there is the user's.
-    users: BTreeSet<u64>,
+    users: SortedSet<u64>,
     /// The instructions that load a pointer.
-    pointer_loads: BTreeSet<u64>,
+    pointer_loads: SortedSet<u64>,
 }
 
 impl Planner {
@@ -109,7 +109,7 @@ impl Planner {
     }
 
     /// Maps whatever the addresses that can be worked out would miss.
-    fn map_references(&self, linked: &Linked, solver: &mut Solver, users: &BTreeSet<u64>) {
+    fn map_references(&self, linked: &Linked, solver: &mut Solver, users: &SortedSet<u64>) {
         let is_regular = self.flow.is_regular() && self.dumped.is_empty() && users.is_empty();
         for reference in self.flow.references.iter().filter(|reference| !users.contains(&reference.at)) {
             let (first, mut distance) = (solver.evaluate(&reference.address) as u64, solver.distance(reference));
@@ -136,7 +136,7 @@ impl Planner {
         let may_move = |load: &MemoryReference| {
             load.moves() || load.address.unknowns().any(|unknown| self.flow.is_computed(unknown))
         };
-        cells.sort_by_key(|(cell, load)| {
+        sort_by_key(&mut cells, |(cell, load)| {
             (!may_move(load), !solver.roles.is_pointer(*cell), !solver.roles.of.contains_key(cell))
         });
         let mut fills = Vec::new();

@@ -1,12 +1,12 @@
 //! What each unknown is for: a pointer, an offset, a step, or the bound of a loop.
 
-use std::collections::BTreeMap;
-
 use iced_x86::Register;
+use tiny_sort::stable::sort_by_key;
 
 use super::given::Given;
 use crate::harness::flow::{BranchRole, Flow, MemoryReference, Provenance, Sum, Unknown};
 use crate::input::{Linked, number};
+use crate::sorted::SortedMap;
 use crate::x86::layout;
 
 /// A displacement of this much is an address in itself.
@@ -35,7 +35,7 @@ pub enum UnknownRole {
 
 pub struct Roles<'a> {
     flow: &'a Flow,
-    pub of: BTreeMap<Unknown, UnknownRole>,
+    pub of: SortedMap<Unknown, UnknownRole>,
     /// The test that counts the iterations.
     pub counting: Option<usize>,
 }
@@ -51,7 +51,7 @@ fn stored(linked: &Linked, given: &Given, address: u64, size: usize) -> Option<i
 
 impl<'a> Roles<'a> {
     pub fn assign(flow: &'a Flow, linked: &Linked, given: &Given, tables: &[(Register, u64)]) -> Self {
-        let mut roles = Self { flow, of: BTreeMap::new(), counting: None };
+        let mut roles = Self { flow, of: SortedMap::new(), counting: None };
         roles.fix(linked, given, tables);
         roles.find_pointers();
         roles.find_links();
@@ -138,7 +138,7 @@ impl<'a> Roles<'a> {
     /// Of the unknowns in one address, one is the pointer. Plain addresses come first, as they leave no choice.
     fn find_pointers(&mut self) {
         let mut order: Vec<(usize, &MemoryReference)> = self.flow.references.iter().enumerate().collect();
-        order.sort_by_key(|(_, reference)| reference.address.terms.len());
+        sort_by_key(&mut order, |(_, reference)| reference.address.terms.len());
         let is_second =
             [false, true].into_iter().flat_map(|is_second| order.iter().map(move |entry| (is_second, entry)));
         for (is_second, &(number, reference)) in is_second {

@@ -1,7 +1,6 @@
 //! A value for each unknown, as its role asks.
 
 use std::cmp::Ordering::{Greater, Less};
-use std::collections::BTreeMap;
 
 use iced_x86::Register;
 
@@ -10,6 +9,7 @@ use super::roles::{LOWEST_ADDRESS, Roles, UnknownRole};
 use super::seed::{Contents, General, Seed};
 use crate::harness::flow::{BranchRole, Flow, MemoryReference, Provenance, Sum, Test, Unknown};
 use crate::input::limits::MOST_MAPPED;
+use crate::sorted::SortedMap;
 use crate::sys::memory::PAGE;
 use crate::x86::layout::CACHE_LINE;
 use crate::x86::{Element, Value};
@@ -32,7 +32,7 @@ pub struct Solver<'a> {
     /// How many iterations the loop is to make, or passes the code.
     pub iterations: u64,
     pub memory: MemoryMap,
-    values: BTreeMap<Unknown, i64>,
+    values: SortedMap<Unknown, i64>,
     /// How many have been placed so far.
     loaded_zones: u64,
     streams: [u64; 2],
@@ -41,7 +41,7 @@ pub struct Solver<'a> {
 
 impl<'a> Solver<'a> {
     pub fn new(flow: &'a Flow, roles: &'a Roles, seed: Seed, iterations: u64, memory: MemoryMap) -> Self {
-        let values = BTreeMap::new();
+        let values = SortedMap::new();
         let mut solver =
             Self { flow, roles, seed, iterations, memory, values, loaded_zones: 0, streams: [0; 2], arrays: 0 };
         solver.iterations = solver.own_count().unwrap_or(iterations);

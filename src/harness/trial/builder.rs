@@ -5,6 +5,7 @@ use std::sync::Arc;
 
 use anyhow::Result;
 use iced_x86::{FlowControl, Instruction, Register};
+use tiny_sort::stable::sort;
 
 use super::arguments::Arguments;
 use super::calls::Waiting;
@@ -341,7 +342,7 @@ impl<'a> HarnessBuilder<'a> {
                 }
             }
         }
-        held.registers.sort();
+        sort(&mut held.registers);
         held.registers.dedup();
         held.cells.dedup();
         held

@@ -10,6 +10,7 @@
 //! but from a copy of the loop that has a counter in it.
 
 use iced_x86::{Code as Op, Instruction, InstructionInfoFactory};
+use tiny_sort::stable::sort;
 
 use super::builder::{Harness, HarnessBuilder, MapOnFault, RunRequest, TrialFailure};
 use super::scaffold::{self, COUNTER, Snapshot, StateSet, set_counter};
@@ -106,7 +107,7 @@ impl HarnessBuilder<'_> {
             let general = written.map(|used| used.register()).filter(|register| register.is_gpr());
             held.registers.extend(general.map(|register| Class::R64.view(register)));
         }
-        held.registers.sort();
+        sort(&mut held.registers);
         held.registers.dedup();
         held
     }

@@ -8,6 +8,7 @@
 //! after the last copy, and by way of its own value, so that the chain through it is timed too.
 
 use iced_x86::{FlowControl, Instruction, Register};
+use tiny_sort::stable::sort;
 
 use super::builder::{Harness, HarnessBuilder, MapOnFault, RunRequest, TrialFailure};
 use super::scaffold::{self, Snapshot, StateSet};
@@ -79,7 +80,7 @@ impl<'a> HarnessBuilder<'a> {
         let written: Locations = trace(path, &plan.start).iter().map(|effects| effects.writes).collect();
         let is_changed = |register: &Register| !first.is_whole || written.meets(Locations::register(*register));
         held.registers.extend(self.arguments.loaded(plan).into_iter().filter(is_changed));
-        held.registers.sort();
+        sort(&mut held.registers);
         held.registers.dedup();
         held
     }

@@ -1,11 +1,13 @@
 //! What the code was seen to do, one instruction at a time: its path, its branches and its accesses.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::HashMap;
 use std::ops::Range;
 
 use iced_x86::{ConditionCode, FlowControl, Instruction, InstructionInfoFactory, Mnemonic, OpAccess, Register};
+use tiny_sort::stable::sort_by_key;
 
 use crate::input::Linked;
+use crate::sorted::{SortedMap, SortedSet};
 use crate::sys::step::Step;
 use crate::x86::layout::CACHE_LINE;
 use crate::x86::{reads, writes};
@@ -143,7 +145,7 @@ impl Access {
     /// The first pass may differ from the rest, which start from what it left.
     fn find_motion(&mut self) {
         let steady = if self.addresses.len() > 3 { &self.addresses[1..] } else { &self.addresses };
-        let strides: BTreeSet<i64> = steady.windows(2).map(|pair| pair[1].wrapping_sub(pair[0]) as i64).collect();
+        let strides: SortedSet<i64> = steady.windows(2).map(|pair| pair[1].wrapping_sub(pair[0]) as i64).collect();
         self.motion = match Vec::from_iter(strides)[..] {
             [] | [0] => Motion::Fixed,
             [stride] => Motion::Stride(stride),
@@ -158,7 +160,7 @@ impl Access {
     /// Its address in each of so many passes, as far as can be told.
     fn over(&self, passes: u64) -> Vec<u64> {
         let first = self.addresses[0];
-        let seen: BTreeSet<u64> = self.addresses.iter().map(|address| address / CACHE_LINE).collect();
+        let seen: SortedSet<u64> = self.addresses.iter().map(|address| address / CACHE_LINE).collect();
         let stride = match self.motion {
             Motion::Stride(stride) => stride,
             // One that has hardly met a line twice may go on meeting new ones.
@@ -175,10 +177,10 @@ impl Trace {
     /// Each pass is its steps, whose addresses are those of the code as it was written.
     pub fn of(linked: &Linked, passes: &[Vec<Step>], segments: [u64; 2], is_whole: bool) -> Self {
         let mut trace = Self { passes: passes.len(), is_whole, ..Self::default() };
-        let (mut branches, mut places, mut factory) = (BTreeMap::new(), BTreeMap::new(), InstructionInfoFactory::new());
+        let (mut branches, mut places, mut factory) = (SortedMap::new(), HashMap::new(), InstructionInfoFactory::new());
         for pass in passes {
             trace.path.clear();
-            let mut occurrences: BTreeMap<u64, usize> = BTreeMap::new();
+            let mut occurrences: HashMap<u64, usize> = HashMap::new();
             for steps in pass
                 .chunk_by(|a, b| a.at == b.at && linked.instruction_at(a.at).is_some_and(|found| is_repeated(&found)))
             {
@@ -213,7 +215,7 @@ impl Trace {
         let mut ranges: Vec<Range<u64>> = counted
             .flat_map(|access| access.over(passes).into_iter().map(|address| access.lines_at(address)))
             .collect();
-        ranges.sort_by_key(|range| range.start);
+        sort_by_key(&mut ranges, |range| range.start);
         ranges.dedup_by(|next, kept| {
             let meets = next.start <= kept.end;
             if meets {

@@ -3,6 +3,7 @@
 use std::cmp::Reverse;
 
 use regex::Captures;
+use tiny_sort::stable::sort_by_key;
 
 use crate::input::words::{TextRow, alias, is_branch, is_mnemonic, pattern};
 
@@ -72,7 +73,7 @@ fn restore_sections(rows: &mut [TextRow]) {
 pub fn translate(rows: &mut [TextRow]) {
     let mut names: Vec<String> = rows.iter().filter_map(defined).map(String::from).collect();
     // Longest first, since one name may be a part of another.
-    names.sort_by_key(|name| Reverse(name.len()));
+    sort_by_key(&mut names, |name| Reverse(name.len()));
     for row in rows.iter_mut().filter(|row| {
         row.code.contains(['"', '<']) || row.code.contains("::") || row.code.contains('(') || row.code.contains(" for ")
     }) {

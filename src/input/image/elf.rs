@@ -6,6 +6,7 @@ use object::{
     Object, ObjectKind, ObjectSection, ObjectSymbol, ObjectSymbolTable, RelocationFlags, RelocationTarget, SymbolKind,
     elf,
 };
+use tiny_sort::stable::sort;
 
 use super::debug::DebugInfo;
 use super::{Function, FunctionKind, Linked, Segment};
@@ -122,7 +123,7 @@ pub fn load(file: &ElfFile64) -> Result<Linked> {
             linked.functions.push(function(&symbol, address, &name));
         }
     }
-    linked.functions.sort();
+    sort(&mut linked.functions);
     relocate(file, &mut linked, bias)?;
     // The note comes with glibc's start-up code.
     linked.indirect.is_static_program =

@@ -8,6 +8,7 @@ use object::{
     Object, ObjectSection, ObjectSymbol, Relocation, RelocationFlags, RelocationTarget, SectionIndex, SectionKind,
     SymbolIndex, SymbolKind, SymbolSection, elf,
 };
+use tiny_sort::stable::{sort, sort_by_key};
 
 use super::binary::refuse_lto;
 use super::debug::DebugInfo;
@@ -164,7 +165,7 @@ impl<'a> Linker<'a> {
                 self.linked.functions.push(function(&symbol, address, name));
             }
         }
-        self.linked.functions.sort();
+        sort(&mut self.linked.functions);
         Ok(())
     }
 
@@ -220,7 +221,7 @@ impl<'a> Linker<'a> {
                 }
             }
         }
-        self.linked.marks.sort_by_key(|(address, _)| *address);
+        sort_by_key(&mut self.linked.marks, |(address, _)| *address);
         Ok(self.linked)
     }
 }

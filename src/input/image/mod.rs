@@ -22,6 +22,7 @@ pub use names::{Function, FunctionKind, FunctionName};
 
 use self::debug::DebugInfo;
 use self::indirect::IndirectFunctions;
+
 use crate::text::Line;
 use crate::x86::{fields, layout, writes_memory};
 

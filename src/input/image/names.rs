@@ -3,8 +3,10 @@
 use std::str::FromStr;
 
 use cpp_demangle::DemangleOptions;
-use globset::{Glob, GlobMatcher};
 
+use tiny_sort::stable::sort_by_key;
+
+use crate::glob::Glob;
 use crate::input::words::pattern;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -83,7 +85,7 @@ impl Function {
 pub struct FunctionName {
     pub text: String,
     /// None if the text is no glob, as `operator[]` is not.
-    glob: Option<GlobMatcher>,
+    glob: Option<Glob>,
 }
 
 impl FromStr for FunctionName {
@@ -91,7 +93,7 @@ impl FromStr for FunctionName {
 
     fn from_str(text: &str) -> Result<Self, Self::Err> {
         let text = Some(text.trim()).filter(|text| !text.is_empty()).ok_or("write a name, or a glob such as 'sum*'")?;
-        Ok(Self { text: text.into(), glob: Glob::new(text).ok().map(|glob| glob.compile_matcher()) })
+        Ok(Self { text: text.into(), glob: Glob::new(text) })
     }
 }
 
@@ -138,7 +140,7 @@ impl FunctionName {
         // The rare paths that gcc moves out of a function are no function.
         chosen.retain(|found| !found.symbol.contains(".cold") || found.symbol == self.text);
         // An indirect function may share its address with its resolver's own name.
-        chosen.sort_by_key(|found| (found.address, found.kind != FunctionKind::Resolver));
+        sort_by_key(&mut chosen, |found| (found.address, found.kind != FunctionKind::Resolver));
         chosen.dedup_by_key(|found| found.address);
         chosen
     }

@@ -8,7 +8,6 @@ mod statement;
 mod tablegen;
 mod target;
 
-use std::collections::BTreeMap;
 use std::fs;
 use std::path::{Path, PathBuf};
 
@@ -24,6 +23,7 @@ pub use tablegen::{Rejection, Site};
 pub use target::NO_READ;
 
 use super::tools::Tool;
+use crate::sorted::SortedMap;
 use tablegen::TableGen;
 
 const TARGET: &str = "llvm/lib/Target/X86";
@@ -34,7 +34,7 @@ const MATCHING_TOOLS: &str = "Name the tree's own llvm-mc with --llvm-mc; the ot
 
 /// The target's `.td` files, by name.
 #[derive(Clone, Debug)]
-pub struct Sources(BTreeMap<String, String>);
+pub struct Sources(SortedMap<String, String>);
 
 fn line_end(file: &str) -> &'static str {
     if file.contains("\r\n") { "\r\n" } else { "\n" }
@@ -42,7 +42,7 @@ fn line_end(file: &str) -> &'static str {
 
 impl Sources {
     fn read(folder: &Path) -> Result<Self> {
-        let mut files = BTreeMap::new();
+        let mut files = SortedMap::new();
         for entry in fs::read_dir(folder).with_context(|| format!("cannot read {}", folder.display()))? {
             let path = entry?.path();
             if let Some(name) = path.file_name().and_then(|name| name.to_str()).filter(|name| name.ends_with(".td")) {

@@ -1,7 +1,5 @@
 //! One CPU's model as its sources define it: which writes each opcode has, and what they cost.
 
-use std::collections::{BTreeMap, BTreeSet};
-
 use anyhow::{Context, Result};
 use regex::RegexSet;
 
@@ -9,6 +7,7 @@ use super::operands::McOperands;
 use super::tablegen::{Definition, Definitions, Site};
 use super::target::Declarations;
 use crate::llvm::model::ResourceUnit;
+use crate::sorted::{SortedMap, SortedSet};
 
 /// LLVM 18 renamed the first to the second.
 const CYCLES_FIELDS: [&str; 2] = ["ResourceCycles", "ReleaseAtCycles"];
@@ -36,7 +35,7 @@ pub struct Write {
 
 #[derive(Clone, Debug)]
 struct Resource {
-    units: BTreeSet<ResourceUnit>,
+    units: SortedSet<ResourceUnit>,
     parent: Option<String>,
     is_group: bool,
     site: Site,
@@ -87,7 +86,7 @@ pub struct SchedModel {
     /// Such as `Znver4Model`.
     pub name: String,
     /// Its fields that are numbers, such as `IssueWidth`.
-    pub fields: BTreeMap<String, u32>,
+    pub fields: SortedMap<String, u32>,
     /// Where the CPU that was asked for is given this model.
     pub processor_site: Site,
     pub declarations: Declarations,
@@ -95,12 +94,12 @@ pub struct SchedModel {
     pub site: Site,
     /// Every CPU that has this model.
     pub cpus: Vec<String>,
-    pub writes: BTreeMap<String, Write>,
+    pub writes: SortedMap<String, Write>,
     /// By read. One that holds only for some writes is left out.
-    pub advances: BTreeMap<String, Advance>,
-    pub opcodes: BTreeMap<String, Scheduling>,
+    pub advances: SortedMap<String, Advance>,
+    pub opcodes: SortedMap<String, Scheduling>,
     pub cycles_field: &'static str,
-    resources: BTreeMap<String, Resource>,
+    resources: SortedMap<String, Resource>,
     issue_width: u32,
 }
 
@@ -116,7 +115,7 @@ impl<'a> ModelReader<'a> {
         self.definitions.iter().filter(move |(_, each)| each.is(class) && each.field("SchedModel") == Some(model))
     }
 
-    fn writes(&self) -> BTreeMap<String, Write> {
+    fn writes(&self) -> SortedMap<String, Write> {
         let write = |(name, definition): (&String, &Definition)| {
             let cycles = CYCLES_FIELDS.iter().flat_map(|field| definition.list(field));
             let cycles = cycles.map(|cycles| cycles.parse().unwrap_or(0)).chain(std::iter::repeat(1));
@@ -131,7 +130,7 @@ impl<'a> ModelReader<'a> {
         self.own("ProcWriteResources").filter_map(write).collect()
     }
 
-    fn advances(&self) -> BTreeMap<String, Advance> {
+    fn advances(&self) -> SortedMap<String, Advance> {
         let advance = |(name, definition): (&String, &Definition)| {
             let (read, site) = (definition.field("ReadType"), definition.site.clone());
             let cycles =
@@ -141,7 +140,7 @@ impl<'a> ModelReader<'a> {
         self.own("ProcReadAdvance").filter_map(advance).collect()
     }
 
-    fn resources(&self) -> BTreeMap<String, Resource> {
+    fn resources(&self) -> SortedMap<String, Resource> {
         let units_of = |name: &String| match self.definitions.get(name).and_then(|unit| unit.number("NumUnits")) {
             Some(count @ 2..) => (0..count).map(|number| ResourceUnit(format!("{name}.{number}"))).collect(),
             _ => vec![ResourceUnit(name.clone())],
@@ -156,7 +155,7 @@ impl<'a> ModelReader<'a> {
     }
 
     /// The writes with a cost that `name` comes to. A variant stands for its default, which is the last.
-    fn expand(&self, name: &str, aliases: &BTreeMap<&str, &str>, depth: usize) -> Vec<String> {
+    fn expand(&self, name: &str, aliases: &SortedMap<&str, &str>, depth: usize) -> Vec<String> {
         let parts = match (aliases.get(name), self.definitions.get(name)) {
             _ if depth == DEEPEST => return Vec::new(),
             (Some(alias), _) => vec![(*alias).into()],
@@ -173,8 +172,8 @@ impl<'a> ModelReader<'a> {
     }
 
     /// The `InstRW` of each opcode that has one. A pattern need only match the start of a name.
-    fn overrides(&self, opcodes: &[&'a String]) -> Result<BTreeMap<&'a str, &'a Definition>> {
-        let (mut found, mut patterns) = (BTreeMap::new(), Vec::new());
+    fn overrides(&self, opcodes: &[&'a String]) -> Result<SortedMap<&'a str, &'a Definition>> {
+        let (mut found, mut patterns) = (SortedMap::new(), Vec::new());
         for (_, definition) in self.own("InstRW") {
             let operands = definition.field("Instrs").unwrap_or_default();
             if operands.starts_with("(instregex") {
@@ -191,9 +190,9 @@ impl<'a> ModelReader<'a> {
         Ok(found)
     }
 
-    fn opcodes(&self) -> Result<BTreeMap<String, Scheduling>> {
+    fn opcodes(&self) -> Result<SortedMap<String, Scheduling>> {
         let alias = |(_, alias): (_, &'a Definition)| alias.field("MatchRW").zip(alias.field("AliasRW"));
-        let aliases: BTreeMap<&str, &str> = self.own("SchedAlias").filter_map(alias).collect();
+        let aliases: SortedMap<&str, &str> = self.own("SchedAlias").filter_map(alias).collect();
         let instructions = || self.definitions.iter().filter(|(_, definition)| definition.is("Instruction"));
         let overrides = self.overrides(&instructions().map(|(name, _)| name).collect::<Vec<_>>())?;
         let is_read = |name: &String| self.definitions.get(name).is_some_and(|definition| definition.is("SchedRead"));
@@ -260,17 +259,17 @@ impl SchedModel {
         self.resources.get(resource).map_or(1, |resource| resource.units.len())
     }
 
-    pub fn units_of(&self, resource: &str) -> Option<&BTreeSet<ResourceUnit>> {
+    pub fn units_of(&self, resource: &str) -> Option<&SortedSet<ResourceUnit>> {
         self.resources.get(resource).map(|resource| &resource.units)
     }
 
     /// `None` unless each unit is a resource of its own, and LLVM would take the group: where two overlap, a third
     /// must hold both.
-    pub fn add_group(&mut self, name: &str, units: &BTreeSet<ResourceUnit>) -> Option<()> {
+    pub fn add_group(&mut self, name: &str, units: &SortedSet<ResourceUnit>) -> Option<()> {
         let groups = || self.resources.values().filter(|resource| resource.is_group).map(|group| &group.units);
-        let is_covered = |other: &BTreeSet<ResourceUnit>| {
+        let is_covered = |other: &SortedSet<ResourceUnit>| {
             let mut covers = groups().chain([units]);
-            other.is_disjoint(units) || covers.any(|cover| cover.is_superset(other) && cover.is_superset(units))
+            other.is_disjoint(units) || covers.any(|cover| other.is_subset(cover) && units.is_subset(cover))
         };
         let is_possible = self.resources.len() < MOST_RESOURCES
             && units.iter().all(|unit| self.resources.contains_key(&unit.0))
@@ -289,7 +288,7 @@ impl SchedModel {
     }
 
     /// Models have several names for some sets of units. The one that most writes use is the plainest.
-    pub fn resource_of(&self, units: &BTreeSet<ResourceUnit>) -> Option<&String> {
+    pub fn resource_of(&self, units: &SortedSet<ResourceUnit>) -> Option<&String> {
         let uses = |name: &&String| {
             self.writes.values().flat_map(|write| &write.cost.usage).filter(|(used, _)| used == *name).count()
         };

@@ -3,7 +3,7 @@
 //! `-print-detailed-records` gives every field, and the line of the `defm` that made a record. The
 //! JSON dump has the same, but takes five times the time and eight times the memory.
 
-use std::collections::{BTreeMap, HashMap};
+use std::collections::HashMap;
 use std::fmt::{self, Display};
 use std::fs;
 use std::os::unix::process::ExitStatusExt;
@@ -15,6 +15,7 @@ use nix::sys::signal::Signal;
 
 use super::{MAIN_FILE, Sources};
 use crate::llvm::tools::Tool;
+use crate::sorted::SortedMap;
 use crate::text::Line;
 
 /// A record is kept only if it is of one of these classes.
@@ -115,7 +116,7 @@ impl Definition {
 }
 
 /// By name.
-pub type Definitions = BTreeMap<String, Definition>;
+pub type Definitions = SortedMap<String, Definition>;
 
 pub fn parse(listing: &[u8]) -> Definitions {
     let listing = String::from_utf8_lossy(listing);

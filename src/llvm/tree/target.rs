@@ -1,8 +1,9 @@
 //! What the target declares for every model: the writes and reads that each has to define.
 
-use std::collections::{BTreeMap, BTreeSet};
+use tiny_sort::stable::sort_by_key;
 
 use super::tablegen::{Definition, Definitions};
+use crate::sorted::{SortedMap, SortedSet};
 
 /// It stands for an input that has no advance, and no model defines it.
 pub const NO_READ: &str = "ReadDefault";
@@ -13,26 +14,27 @@ pub struct Declarations {
     pub writes: Vec<String>,
     pub reads: Vec<String>,
     /// The load form of each write that has one.
-    pub folded: BTreeMap<String, String>,
+    pub folded: SortedMap<String, String>,
     /// The writes that are made of others, one after another.
-    pub sequences: BTreeMap<String, Vec<String>>,
+    pub sequences: SortedMap<String, Vec<String>>,
     /// The opcodes, such as `COPY`, that have no class and yet need one in a complete model.
     pub classless: Vec<String>,
     /// The `TIIPredicate`s, by which a write can depend on an instruction's operands.
-    pub predicates: BTreeSet<String>,
+    pub predicates: SortedSet<String>,
 }
 
 impl Declarations {
     pub(super) fn of(definitions: &Definitions) -> Self {
         let all = |class: &'static str| definitions.iter().filter(move |(_, definition)| definition.is(class));
         let used = all("Instruction").flat_map(|(_, instruction)| instruction.list("SchedRW"));
-        let used: BTreeSet<String> = used.filter(|name| name != NO_READ).collect();
+        let used: SortedSet<String> = used.filter(|name| name != NO_READ).collect();
         // A model's own file may declare writes too, which are no business of another's.
-        let files: BTreeSet<&String> = used.iter().filter_map(|name| Some(&definitions.get(name)?.site.file)).collect();
+        let files: SortedSet<&String> =
+            used.iter().filter_map(|name| Some(&definitions.get(name)?.site.file)).collect();
         let shared = |class| all(class).filter(|(_, definition)| files.contains(&definition.site.file));
         let plain = |class| {
             let mut found = Vec::from_iter(shared(class).filter(|(_, definition)| !definition.is("WriteSequence")));
-            found.sort_by_key(|(_, definition)| &definition.site);
+            sort_by_key(&mut found, |(_, definition)| &definition.site);
             found.into_iter().map(|(name, _)| name.clone()).collect()
         };
         let is_classless = |instruction: &Definition| {

@@ -1,7 +1,7 @@
 //! A document to a value, within limits that no result comes near.
 
 use anyhow::Result;
-use serde::de::DeserializeOwned;
+use serde::de::{DeserializeOwned, Error as _, IgnoredAny};
 use serde_saphyr::budget::BudgetBreach;
 use serde_saphyr::{Error, Options};
 
@@ -14,6 +14,9 @@ const MOST_ALIASES: usize = 10_000;
 const MOST_GROWTH: usize = 8;
 /// About how many bytes a key or a value takes when it is written out.
 const BYTES_PER_EVENT: usize = 8;
+
+/// What comes between a library's complaint and its place.
+const AT_LINE: &str = " at line ";
 
 /// Why a document could not be read.
 #[derive(Debug)]
@@ -28,9 +31,14 @@ impl ParseError {
     pub fn new(document: &Document, within: usize, complaint: &str) -> Self {
         const LONGEST: usize = 200;
         // The library's own line numbers count from the start of the document.
-        let message = complaint.split(" at line ").next().unwrap_or_default().chars().take(LONGEST).collect();
+        let message = complaint.split(AT_LINE).next().unwrap_or_default().chars().take(LONGEST).collect();
         Self { line: Line(document.line.0 + within.saturating_sub(1)), message, is_past_limit: false }
     }
+}
+
+/// Each list or map that an error leaves may add its own place, so the first is the innermost.
+fn first_line_named(complaint: &str) -> Option<usize> {
+    complaint.split(AT_LINE).skip(1).find_map(|place| place.split_once(", column ")?.0.parse().ok())
 }
 
 /// What is written out costs no more than the text itself, so only depth and aliases have a limit.
@@ -69,19 +77,28 @@ fn limit_passed(error: &Error) -> Option<String> {
 }
 
 impl Document<'_> {
+    /// The limit that the document is past, if any.
+    fn past_limit(&self) -> Option<ParseError> {
+        let error = serde_saphyr::from_str_with_options::<IgnoredAny>(self.text, options(self.text.len())).err()?;
+        let within = error.location().map_or(0, |place| place.line() as usize);
+        Some(ParseError { is_past_limit: true, ..ParseError::new(self, within, &limit_passed(&error)?) })
+    }
+
     /// Reads any YAML, and says what is wrong with it.
     pub(super) fn read_in_full<T: DeserializeOwned>(&self) -> Result<T, ParseError> {
         let mut track = serde_path_to_error::Track::new();
         let read = serde_saphyr::with_deserializer_from_str_with_options(self.text, options(self.text.len()), |yaml| {
-            T::deserialize(serde_path_to_error::Deserializer::new(yaml, &mut track))
+            let tracked = serde_path_to_error::Deserializer::new(yaml, &mut track);
+            // Erased, or the parser would be compiled again for every type within `T`. Its errors come back as text.
+            erased_serde::deserialize(&mut <dyn erased_serde::Deserializer>::erase(tracked)).map_err(Error::custom)
         });
         read.map_err(|error| {
-            let (within, keys) = (error.location().map_or(0, |place| place.line() as usize), track.path());
-            match limit_passed(&error) {
-                Some(limit) => ParseError { is_past_limit: true, ..ParseError::new(self, within, &limit) },
-                None if keys.iter().len() == 0 => ParseError::new(self, within, &error.to_string()),
-                None => ParseError::new(self, within, &format!("{keys}: {error}")),
-            }
+            let (complaint, keys) = (error.to_string(), track.path());
+            let within = first_line_named(&complaint).unwrap_or(0);
+            self.past_limit().unwrap_or_else(|| match keys.iter().len() {
+                0 => ParseError::new(self, within, &complaint),
+                _ => ParseError::new(self, within, &format!("{keys}: {complaint}")),
+            })
         })
     }
 

@@ -18,7 +18,9 @@ fn is_retyped(plain: &str) -> bool {
 
 /// A line that ends in a number such as `1e20`, with the point and the sign that YAML 1.1 needs.
 fn with_full_exponent(line: &str) -> Option<String> {
-    let (start, exponent) = line.rsplit_once('e')?;
+    let digits = line.bytes().rev().take_while(|byte| matches!(byte, b'0'..=b'9' | b'+' | b'-')).count();
+    let (start, exponent) = line.split_at(line.len() - digits);
+    let start = start.strip_suffix('e').filter(|_| digits > 0)?;
     let (before, mantissa) = start.rsplit_once(' ')?;
     let is_value =
         before.ends_with(['-', ':']) && !before.trim_start_matches([' ', '-']).trim_end_matches(':').contains(' ');
@@ -50,9 +52,11 @@ fn escaped_document(value: &impl Serialize) -> Result<String> {
 /// One document, with its opening marker.
 pub fn document(value: &impl Serialize) -> Result<String> {
     let body = serde_yaml::to_string(value)?;
-    if !body.is_ascii() && body.contains(DISPUTED_BREAKS) {
-        return escaped_document(value);
-    }
+    if !body.is_ascii() && body.contains(DISPUTED_BREAKS) { escaped_document(value) } else { plain_document(&body) }
+}
+
+/// The library's text, mended where YAML 1.1 would read it otherwise.
+fn plain_document(body: &str) -> Result<String> {
     let mut text = String::with_capacity(body.len() + 8);
     text.push_str("---\n");
     let mut block = None;
@@ -63,9 +67,10 @@ pub fn document(value: &impl Serialize) -> Result<String> {
         }
         block = block_opened(line);
         // The two keys whose value is a name that the user chose.
-        match line.split_once(": ") {
-            Some((key @ ("id" | "form"), name)) if is_retyped(name) => writeln!(text, "{key}: '{name}'")?,
-            _ => text.extend([with_full_exponent(line).as_deref().unwrap_or(line), "\n"]),
+        let named = |key: &'static str| line.strip_prefix(key).filter(|name| is_retyped(name)).map(|name| (key, name));
+        match named("id: ").or_else(|| named("form: ")) {
+            Some((key, name)) => writeln!(text, "{key}'{name}'")?,
+            None => text.extend([with_full_exponent(line).as_deref().unwrap_or(line), "\n"]),
         }
     }
     Ok(text)

@@ -1,6 +1,5 @@
 //! The page of `audit`: a row and a dot for each finding.
 
-use std::collections::BTreeMap;
 use std::io::Write;
 
 use anyhow::Result;
@@ -11,6 +10,7 @@ use super::document::Page;
 use super::plot::backdrop;
 use crate::audit::{Agreement, Aspect, Audit, Finding, Score, SkipReason, Unjudged, Verdict};
 use crate::record::{Cpu, Cycles, Mode, Record};
+use crate::sorted::SortedMap;
 
 const SCRIPT: &[&str] = &[
     include_str!("script/scatter.js"),
@@ -68,7 +68,7 @@ struct AuditData<'a> {
     agreed: Vec<AgreedRow<'a>>,
     unjudged: Vec<UnjudgedRow<'a>>,
     /// What each reason means.
-    reasons: BTreeMap<SkipReason, &'a str>,
+    reasons: SortedMap<SkipReason, &'a str>,
     /// The model's name for each measured port.
     port_map: Vec<[String; 2]>,
     score: &'a [Score],

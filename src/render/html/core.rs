@@ -1,11 +1,10 @@
 //! The core's facts as a page carries them.
 
-use std::collections::BTreeSet;
-
 use serde::Serialize;
 
 use crate::record::{Core, Fact, Finding, Record};
 use crate::render::core::{printed_value, unit_name};
+use crate::sorted::SortedSet;
 
 #[derive(Serialize)]
 struct ShownFinding<'a> {
@@ -30,7 +29,7 @@ pub fn with_facts(record: &Record) -> Option<&Core> {
 /// `groups` has the records of each CPU.
 pub fn fact_rows<'a>(groups: &[Vec<&'a Record>]) -> Vec<FactRow<'a>> {
     let cores = Vec::from_iter(groups.iter().map(|group| group.iter().find_map(|record| with_facts(record))));
-    let facts: BTreeSet<Fact> = cores.iter().flatten().flat_map(|core| core.facts.keys().copied()).collect();
+    let facts: SortedSet<Fact> = cores.iter().flatten().flat_map(|core| core.facts.keys().copied()).collect();
     let row = |fact: Fact| {
         let shown = |finding: &'a Finding| ShownFinding { finding, printed: printed_value(fact, finding.value) };
         let findings = cores.iter().map(|core| (*core)?.facts.get(&fact).map(shown)).collect();

@@ -3,11 +3,11 @@
 use std::io::{self, Write};
 
 use anyhow::Result;
-use askama::Template;
+use html_escape::encode_quoted_attribute as escaped;
 use serde::Serialize;
 use serde_json::ser::{CharEscape, CompactFormatter, Formatter, Serializer};
 
-use crate::text::printable;
+use crate::text::{joined, printable};
 
 const STYLE: &[&str] = &[
     include_str!("style/base.css"),
@@ -45,13 +45,6 @@ pub struct Page {
     pub script: &'static [&'static str],
 }
 
-#[derive(Template)]
-#[template(path = "html/page.html")]
-struct Opening<'a> {
-    page: &'a Page,
-    style: String,
-}
-
 /// JSON that can stand in a script element, with every text made [`printable`].
 struct EmbeddedJson;
 
@@ -78,11 +71,23 @@ impl Formatter for EmbeddedJson {
 }
 
 impl Page {
+    fn write_opening(&self, out: &mut dyn Write) -> io::Result<()> {
+        let source = |line: &String| format!("<p class=\"source\">{}</p>", escaped(&printable(line)));
+        let total = |(count, label): &(usize, &str)| format!("<div><dt>{}</dt><dd>{count}</dd></div>", escaped(label));
+        write!(
+            out,
+            include_str!("page.html"),
+            title = escaped(self.title),
+            style = STYLE.join("\n"),
+            sources = joined(self.sources.iter().map(source), "\n"),
+            totals = joined(self.totals.iter().map(total), "\n"),
+        )
+    }
+
     /// The script finds `data` under that name. It goes straight to `out`, since a sweep's is tens of megabytes.
-    pub fn write(mut self, mut out: &mut dyn Write, data: impl Serialize) -> Result<()> {
-        self.sources.iter_mut().for_each(|line| *line = printable(line));
-        Opening { page: &self, style: STYLE.join("\n") }.write_into(&mut out)?;
-        write!(out, "\n<script type=\"application/json\" id=\"data\">")?;
+    pub fn write(self, mut out: &mut dyn Write, data: impl Serialize) -> Result<()> {
+        self.write_opening(out)?;
+        write!(out, "<script type=\"application/json\" id=\"data\">")?;
         // An `io::Error` tells a closed pipe from other failures.
         data.serialize(&mut Serializer::with_formatter(&mut out, EmbeddedJson)).map_err(io::Error::from)?;
         let script = [COMMON_SCRIPT, self.script].concat().join("\n");

@@ -1,11 +1,11 @@
 //! The ports of one core, as a page explains them.
 
-use std::collections::BTreeMap;
-
 use serde::Serialize;
+use tiny_sort::stable::sort_by_key;
 
 use crate::record::{PortName, Record};
 use crate::render::ports::port_order;
+use crate::sorted::SortedMap;
 
 #[derive(Serialize)]
 pub struct PortLegend<'a> {
@@ -19,11 +19,11 @@ impl<'a> PortLegend<'a> {
         let found = || records.iter().filter_map(|record| record.ports());
         let used = found().flat_map(|ports| ports.usage.iter().flatten()).flat_map(|term| &term.ports);
         let pressed = records.iter().filter_map(|record| record.pass()).flat_map(|pass| pass.why.pressure.keys());
-        let mut legend = BTreeMap::new();
+        let mut legend = SortedMap::new();
         legend.extend(used.chain(pressed).map(|port| (port, "")));
         legend.extend(found().flat_map(|ports| &ports.legend).map(|(port, runs)| (port, runs.as_str())));
         let mut ports = Vec::from_iter(legend);
-        ports.sort_by_cached_key(|(port, _)| port_order(port));
+        sort_by_key(&mut ports, |(port, _)| port_order(port));
         Self { ports, width: found().find_map(|ports| ports.width) }
     }
 }

@@ -1,15 +1,14 @@
 //! The dots of a scatter plot that have no row.
 
-use std::collections::BTreeMap;
-
 use crate::record::Cycles;
+use crate::sorted::SortedMap;
 
 /// Dots nearer than this are drawn as one.
 const GRAIN: f64 = 0.02;
 
 /// Those of `all` that are left when one is taken away for each of `with_rows`.
 pub fn backdrop(all: impl Iterator<Item = [f64; 2]>, with_rows: impl Iterator<Item = [f64; 2]>) -> Vec<[Cycles; 2]> {
-    let mut counts = BTreeMap::<[i64; 2], isize>::new();
+    let mut counts = SortedMap::<[i64; 2], isize>::new();
     for (point, change) in all.map(|point| (point, 1)).chain(with_rows.map(|point| (point, -1))) {
         *counts.entry(point.map(|cycles| (cycles / GRAIN).round() as i64)).or_default() += change;
     }

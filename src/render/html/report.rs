@@ -1,6 +1,6 @@
 //! The page of `report`: a row for each form or snippet, with the records of every mode and CPU.
 
-use std::collections::{BTreeSet, HashMap};
+use std::collections::HashMap;
 use std::io::Write;
 
 use anyhow::Result;
@@ -11,6 +11,7 @@ use super::core::{FactRow, fact_rows, with_facts};
 use super::document::Page;
 use super::legend::PortLegend;
 use crate::record::{Cpu, IdKind, Mode, Quality, Record, Status};
+use crate::sorted::SortedSet;
 use crate::text::joined;
 
 const SCRIPT: &[&str] = &[
@@ -85,7 +86,7 @@ fn source(records: &[&Record]) -> String {
         true => "its model".into(),
         false => record.conditions.clock.to_string(),
     };
-    format!("{}, by {}", records[0].conditions.cpu, joined(BTreeSet::from_iter(records.iter().map(means)), " and "))
+    format!("{}, by {}", records[0].conditions.cpu, joined(SortedSet::from_iter(records.iter().map(means)), " and "))
 }
 
 /// Each record comes with the number of its group, of which there are `groups`.
@@ -109,7 +110,7 @@ pub fn report_page(out: &mut dyn Write, records: &[Record]) -> Result<()> {
     let numbers = group_numbers(records);
     let grouped = || records.iter().zip(numbers.iter().copied());
     let members = |group| Vec::from_iter(grouped().filter(|(_, own)| *own == group).map(|(record, _)| record));
-    let groups = Vec::from_iter(BTreeSet::from_iter(numbers.iter().copied()).into_iter().map(members));
+    let groups = Vec::from_iter(SortedSet::from_iter(numbers.iter().copied()).into_iter().map(members));
     let cpus: Vec<CpuColumns> = groups.iter().map(|group| columns(group)).collect();
     let (facts, timed) = (fact_rows(&groups), || grouped().filter(|(record, _)| with_facts(record).is_none()));
     let (snippets, forms): (Vec<_>, Vec<_>) = timed().partition(|(record, _)| match record.mode().id_kind() {

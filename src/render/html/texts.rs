@@ -4,6 +4,7 @@ use std::borrow::Cow;
 use std::collections::HashMap;
 
 use serde::{Serialize, Serializer};
+use tiny_sort::stable::sort_by_key;
 
 #[derive(PartialEq, Eq, Hash)]
 enum Text<'a> {
@@ -36,7 +37,7 @@ impl<'a> Texts<'a> {
 impl Serialize for Texts<'_> {
     fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
         let mut texts = Vec::from_iter(&self.0);
-        texts.sort_unstable_by_key(|(_, number)| number.0);
+        sort_by_key(&mut texts, |(_, number)| number.0);
         serializer.collect_seq(texts.into_iter().map(|(text, _)| match text {
             Text::Plain(text) => Cow::from(&**text),
             Text::Lines(lines) => lines.join("\n").into(),
