@@ -82,7 +82,12 @@ pub fn items<T: DeserializeOwned>(document: &Document) -> Result<Vec<T>, ParseEr
     }
     let mut items = Vec::new();
     for value in serde_json::Deserializer::from_str(document.body()).into_iter() {
-        let Several(more) = value.map_err(|error| ParseError::new(document, error.line(), &error.to_string()))?;
+        let Several(more) = value.map_err(|error| {
+            // The library's line counts from the start of the document.
+            let (complaint, place) =
+                (error.to_string(), format!(" at line {} column {}", error.line(), error.column()));
+            ParseError::new(document, error.line(), complaint.trim_end_matches(&place))
+        })?;
         items.extend(more);
     }
     Ok(items)
@@ -260,11 +265,36 @@ mod tests {
         for text in [aliased("1", 20_000), aliased(&long_text, 100), aliased(&long_list, 100)] {
             assert!(refusal(&text).contains("limit of 10000 aliases"), "{}", refusal(&text));
         }
+        assert!(refusal(&format!("{good}x: &a [*a]\n")).contains("limit of 10000 aliases"));
+        let stacked = format!("{good}x: &a {0}1{1}\ny: {0}*a{1}\n", "[".repeat(40), "]".repeat(40));
+        assert!(refusal(&stacked).contains("limit of 64 levels"));
         let deep = ["[", "{a: ", "- "].map(|opening| opening.repeat(100_000));
         for text in deep.iter().map(|deep| format!("{good}x:\n  {deep}1\n")).chain([deep[0].clone()]) {
             assert!(refusal(&text).contains("limit of 64 levels"), "{}", refusal(&text));
         }
         assert!(refusal(&format!("{{\"schema\": 1, \"x\": {}", deep[0])).contains("limit"));
+    }
+
+    #[test]
+    fn a_merge_key_adds_only_the_keys_that_a_map_lacks() {
+        let good = yaml::document(&samples::records()[0]).unwrap();
+        let merged = good.replacen("status: measured\n", "x: &a {status: measured, id: other}\n<<: [*a]\n", 1);
+        assert_eq!(parse(&Source::new("r", merged)).unwrap(), samples::records()[..1]);
+    }
+
+    #[test]
+    fn records_that_run_together_are_refused() {
+        let good = yaml::document(&samples::records()[0]).unwrap();
+        let (second, body) = (good.lines().count() + 1, good.trim_start_matches("---\n"));
+        let twice = refusal(&format!("{good}{body}"));
+        assert!(twice.starts_with(&format!("r.yaml:{second}: duplicate field `schema`")), "{twice}");
+        assert!(refusal(&format!("{good}...\n{body}")).contains("must start with `---`"));
+    }
+
+    #[test]
+    fn a_value_cannot_pass_for_the_place_of_its_error() {
+        let text = "---\nschema: 1\nid: x\nstatus: x at line 9, column 1\n";
+        assert!(refusal(text).starts_with("r.yaml:4: status"), "{}", refusal(text));
     }
 
     #[test]

@@ -5,7 +5,7 @@ use std::marker::PhantomData;
 use std::ops::Index;
 use std::{fmt, iter, slice, vec};
 
-use serde::de::{MapAccess, Visitor};
+use serde::de::{Error, MapAccess, Visitor};
 use serde::{Deserialize, Deserializer, Serialize, Serializer};
 use tiny_sort::stable::sort_by;
 
@@ -216,7 +216,8 @@ impl<'de, K: Deserialize<'de> + Ord, V: Deserialize<'de>> Visitor<'de> for MapVi
         while let Some(entry) = map.next_entry()? {
             entries.push(entry);
         }
-        Ok(SortedMap::of(entries))
+        let (count, map) = (entries.len(), SortedMap::of(entries));
+        if map.len() == count { Ok(map) } else { Err(A::Error::custom("a key comes twice")) }
     }
 }
 

@@ -1,11 +1,14 @@
-//! YAML streams. Only the files here name a YAML library.
+//! YAML streams. Only `parse` names a YAML library.
 //!
-//! serde_yaml writes. serde-saphyr reads, since it can stop at a limit: serde_yaml has no setting for
-//! depth or aliases, and takes over 5 s on 100 kB of `[`. `block` reads our own style faster than either.
+//! A document is read into a `tree`, by `block` if it is in our own style and by `parse` if not, and `typed` makes a
+//! value of that. So the code for each type is compiled once, and every error has its line.
 
 mod block;
+mod parse;
 mod read;
 mod stream;
+mod tree;
+mod typed;
 mod write;
 
 pub use read::ParseError;

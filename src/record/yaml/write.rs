@@ -1,86 +1,147 @@
-//! A value to a document that readers of YAML 1.1 and 1.2 take alike.
+//! A value to a document that readers of YAML 1.1 and 1.2 take alike, which no library's writer promises.
+//!
+//! JSON is YAML already, so the value's JSON is only laid out in block style, with its quotes dropped where that is safe.
 
-use std::fmt::Write;
+use std::iter::repeat_n;
 
 use anyhow::Result;
 use serde::Serialize;
 
-/// YAML 1.1 takes these for line breaks, and 1.2 does not.
-const DISPUTED_BREAKS: [char; 3] = ['\u{85}', '\u{2028}', '\u{2029}'];
+use super::block::may_hold_key;
 
-/// Whether a YAML 1.1 reader, such as PyYAML, may take this unquoted text for something else.
+/// Whether some reader may take this unquoted text for a number, a date, a truth value or null.
 fn is_retyped(plain: &str) -> bool {
-    let words = ["y", "n", "yes", "no", "on", "off", "=", "<<"];
-    let numeric = |c: char| c.is_ascii_digit() || "_:.-+ TtZxbeE".contains(c);
-    words.iter().any(|word| word.eq_ignore_ascii_case(plain))
-        || plain.starts_with(|c: char| c.is_ascii_digit() || "+-.".contains(c)) && plain.chars().all(numeric)
+    let words = ["null", "true", "false", "y", "n", "yes", "no", "on", "off", "inf", "nan", "infinity"];
+    let is_numeric = |byte: u8| byte.is_ascii_digit() || b"_:.-+ TtZeE".contains(&byte);
+    match plain.as_bytes() {
+        [b'0', b'x' | b'o' | b'b', ..] => true,
+        [b'0'..=b'9', ..] => plain.bytes().all(is_numeric),
+        _ => words.iter().any(|word| word.eq_ignore_ascii_case(plain)),
+    }
 }
 
-/// A line that ends in a number such as `1e20`, with the point and the sign that YAML 1.1 needs.
-fn with_full_exponent(line: &str) -> Option<String> {
-    let digits = line.bytes().rev().take_while(|byte| matches!(byte, b'0'..=b'9' | b'+' | b'-')).count();
-    let (start, exponent) = line.split_at(line.len() - digits);
-    let start = start.strip_suffix('e').filter(|_| digits > 0)?;
-    let (before, mantissa) = start.rsplit_once(' ')?;
-    let is_value =
-        before.ends_with(['-', ':']) && !before.trim_start_matches([' ', '-']).trim_end_matches(':').contains(' ');
-    let exponent: i32 = exponent.parse().ok().filter(|_| is_value && mantissa.parse::<f64>().is_ok())?;
-    Some(match line[before.len() + 1..].parse::<f64>() {
-        Ok(number) if number.is_finite() => {
-            format!("{start}{}e{exponent:+}", if mantissa.contains('.') { "" } else { ".0" })
+fn may_be_bare(text: &str) -> bool {
+    let has_safe_ends = text.starts_with(char::is_alphanumeric) && !text.ends_with(char::is_whitespace);
+    has_safe_ends && !text.contains('#') && !may_hold_key(text) && !is_retyped(text)
+}
+
+/// Whether JSON leaves it as it is, though YAML forbids it or only YAML 1.1 takes it for a line break.
+fn needs_escape(c: char) -> bool {
+    c.is_control() || matches!(c, '\u{2028}' | '\u{2029}' | '\u{feff}' | '\u{fffe}' | '\u{ffff}')
+}
+
+/// What stands before a value on its line.
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum After {
+    Marker,
+    Key,
+    Dash,
+}
+
+struct Layout<'a> {
+    /// What is left of it. It has no spaces outside its strings.
+    json: &'a str,
+    yaml: String,
+}
+
+impl<'a> Layout<'a> {
+    fn take(&mut self, length: usize) -> &'a str {
+        let taken;
+        (taken, self.json) = self.json.split_at(length);
+        taken
+    }
+
+    fn string(&mut self) {
+        let (bytes, mut end, mut has_escapes) = (self.json.as_bytes(), 1, false);
+        while bytes[end] != b'"' {
+            has_escapes |= bytes[end] == b'\\';
+            end += if bytes[end] == b'\\' { 2 } else { 1 };
         }
-        // Hex bytes, which the library left bare because the number would overflow.
-        _ => format!("{before} '{}'", &line[before.len() + 1..]),
-    })
+        let quoted = self.take(end + 1);
+        let text = &quoted[1..end];
+        if has_escapes || text.contains(needs_escape) {
+            let escape = |c: char| if needs_escape(c) { format!("\\u{:04x}", c as u32) } else { c.into() };
+            self.yaml.extend(quoted.chars().map(escape));
+        } else if may_be_bare(text) {
+            self.yaml.push_str(text);
+        } else {
+            self.yaml.extend(["'", &text.replace('\'', "''"), "'"]);
+        }
+    }
+
+    /// A number, a truth value or null. YAML 1.1 needs a point before an exponent.
+    fn word(&mut self) {
+        let word = self.take(self.json.find([',', ']', '}']).unwrap_or(self.json.len()));
+        match word.split_once('e') {
+            Some((digits, exponent)) if !exponent.is_empty() && !digits.contains('.') => {
+                self.yaml.extend([digits, ".0e", exponent]);
+            }
+            _ => self.yaml.push_str(word),
+        }
+    }
+
+    /// The members of a list or map, whose key or dash is at `column`.
+    fn members(&mut self, after: After, column: usize) {
+        let is_list = self.take(1) == "[";
+        let column = if after == After::Marker || after == After::Key && is_list { column } else { column + 2 };
+        let mut shares_line = after == After::Dash;
+        loop {
+            if std::mem::take(&mut shares_line) {
+                self.yaml.push(' ');
+            } else {
+                self.yaml.push('\n');
+                self.yaml.extend(repeat_n(' ', column));
+            }
+            if is_list {
+                self.yaml.push('-');
+            } else {
+                self.string();
+                let colon = self.take(1);
+                self.yaml.push_str(colon);
+            }
+            self.value(if is_list { After::Dash } else { After::Key }, column);
+            if self.take(1) != "," {
+                return;
+            }
+        }
+    }
+
+    fn value(&mut self, after: After, column: usize) {
+        let is_empty = self.json.starts_with("[]") || self.json.starts_with("{}");
+        if !is_empty && self.json.starts_with(['[', '{']) {
+            return self.members(after, column);
+        }
+        self.yaml.push(' ');
+        if is_empty {
+            let brackets = self.take(2);
+            self.yaml.push_str(brackets);
+        } else if self.json.starts_with('"') {
+            self.string();
+        } else {
+            self.word();
+        }
+    }
 }
 
-/// If the line opens a text of several lines, the column that those are further in than.
-fn block_opened(line: &str) -> Option<usize> {
-    let start = line.trim_end_matches(|c: char| c.is_ascii_digit() || "+-".contains(c)).strip_suffix(" |")?;
-    let key = start.trim_start_matches([' ', '-']);
-    if key.is_empty() { Some(start.len() - 1) } else { key.ends_with(':').then_some(start.len() - key.len()) }
-}
-
-/// JSON is YAML too, and unlike the library's styles it can have any character escaped.
-fn escaped_document(value: &impl Serialize) -> Result<String> {
-    let escape = |c: char| {
-        if c.is_control() || DISPUTED_BREAKS.contains(&c) { format!("\\u{:04x}", c as u32) } else { c.into() }
-    };
-    Ok(format!("---\n{}\n", serde_json::to_string(value)?.chars().map(escape).collect::<String>()))
+fn laid_out(json: &str) -> String {
+    let mut layout = Layout { json, yaml: String::with_capacity(2 * json.len()) };
+    layout.yaml.push_str("---");
+    layout.value(After::Marker, 0);
+    layout.yaml + "\n"
 }
 
 /// One document, with its opening marker.
 pub fn document(value: &impl Serialize) -> Result<String> {
-    let body = serde_yaml::to_string(value)?;
-    if !body.is_ascii() && body.contains(DISPUTED_BREAKS) { escaped_document(value) } else { plain_document(&body) }
-}
-
-/// The library's text, mended where YAML 1.1 would read it otherwise.
-fn plain_document(body: &str) -> Result<String> {
-    let mut text = String::with_capacity(body.len() + 8);
-    text.push_str("---\n");
-    let mut block = None;
-    for line in body.lines() {
-        if block.is_some_and(|column| line.bytes().take(column + 1).all(|byte| byte == b' ')) {
-            text.extend([line, "\n"]);
-            continue;
-        }
-        block = block_opened(line);
-        // The two keys whose value is a name that the user chose.
-        let named = |key: &'static str| line.strip_prefix(key).filter(|name| is_retyped(name)).map(|name| (key, name));
-        match named("id: ").or_else(|| named("form: ")) {
-            Some((key, name)) => writeln!(text, "{key}'{name}'")?,
-            None => text.extend([with_full_exponent(line).as_deref().unwrap_or(line), "\n"]),
-        }
-    }
-    Ok(text)
+    Ok(laid_out(&serde_json::to_string(value)?))
 }
 
 #[cfg(test)]
 mod tests {
-    use std::collections::BTreeMap;
+    use proptest::prelude::*;
+    use serde_json::{Value, json};
 
     use super::*;
+    use crate::record::yaml::documents;
 
     #[test]
     fn exponents_are_written_as_old_readers_need_them() {
@@ -89,10 +150,35 @@ mod tests {
     }
 
     #[test]
-    fn names_that_old_readers_would_retype_are_quoted() {
-        for name in ["no", "On", "1:30", "1_000", "2026-01-02"] {
-            assert_eq!(document(&BTreeMap::from([("id", name)])).unwrap(), format!("---\nid: '{name}'\n"));
+    fn text_that_old_readers_would_retype_is_quoted() {
+        for name in ["no", "On", "1:30", "1_000", "2026-01-02", "0b11", "<<", "=", ".5"] {
+            assert_eq!(document(&json!({ name: name })).unwrap(), format!("---\n'{name}': '{name}'\n"));
         }
-        assert_eq!(document(&BTreeMap::from([("id", "nop")])).unwrap(), "---\nid: nop\n");
+        assert_eq!(document(&json!({ "id": "nop" })).unwrap(), "---\nid: nop\n");
+    }
+
+    fn values() -> impl Strategy<Value = Value> {
+        let text = "(null|0x|e|[0-9]|[ -~]|[\n\u{7f}\u{85}\u{a0}\u{2028}\u{feff}]|(?s:.)){0,5}";
+        let scalar = prop_oneof![
+            text.prop_map(Value::from),
+            any::<f64>().prop_map(Value::from),
+            any::<i64>().prop_map(Value::from),
+            any::<Option<bool>>().prop_map(Value::from),
+        ];
+        scalar.prop_recursive(4, 30, 4, move |inner| {
+            let map = prop::collection::vec((text, inner.clone()), 0..4).prop_map(Value::from_iter);
+            prop_oneof![prop::collection::vec(inner, 0..4).prop_map(Value::from), map]
+        })
+    }
+
+    proptest! {
+        #![proptest_config(ProptestConfig { cases: 1000, failure_persistence: None, ..ProptestConfig::default() })]
+
+        #[test]
+        fn any_value_is_read_back_by_us_and_by_libyaml(value in values()) {
+            let text = document(&value).unwrap();
+            prop_assert_eq!(&serde_yaml::from_str::<Value>(&text).unwrap(), &value, "{}", text);
+            prop_assert_eq!(&documents(&text)[0].read::<Value>().unwrap(), &value, "{}", text);
+        }
     }
 }
