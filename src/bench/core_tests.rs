@@ -106,6 +106,12 @@ fn golden_cove_comes_out_as_it_went_in() {
 }
 
 #[test]
+fn the_reorder_buffer_shows_though_zeroed_vectors_use_up_the_registers() {
+    let core = Structure { zeroing_takes_register: true, ..Structure::SKYLAKE };
+    assert_right(&core, &measured(Simulated::structured(core), Scope::Buffers, 0));
+}
+
+#[test]
 fn every_trait_that_those_lack_shows_too() {
     use Fact::*;
     let traits: &[&[Fact]] = &[

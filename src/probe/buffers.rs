@@ -49,11 +49,22 @@ fn smaller_size(prober: &mut Prober, held: u32, sequel: Sequel) -> Result<f64, M
     if Tolerance::TIE.separates(found, whole) { Ok(found) } else { unclear("the reorder buffer is full first") }
 }
 
-/// Some cores keep several NOPs in one entry. These fillers are too few of a kind to use up any registers.
+/// Some cores keep several NOPs in one entry, so the fillers are sums and zeroed vectors. Some give the latter a
+/// register too. A mix that uses up either file first reads low, so the larger of two counts.
 pub fn reorder_buffer(prober: &mut Prober) -> Result<f64, Miss> {
-    size(prober, 2, |_| {
-        (Vec::new(), vec![code!(lea rbx, [rcx + rdx]), code!(xorps xmm4, xmm4), code!(xorps xmm5, xmm5)])
-    })
+    fn fillers() -> Vec<Vec<u8>> {
+        vec![code!(lea rbx, [rcx + rdx]), code!(xorps xmm4, xmm4), code!(xorps xmm5, xmm5)]
+    }
+    let mostly_vectors = size(prober, 2, |_| (Vec::new(), fillers()))?;
+    let curve = prober.curve.take();
+    match size(prober, 2, |_| (Vec::new(), fillers()[..2].to_vec())) {
+        Ok(even) if even > mostly_vectors => Ok(even),
+        Ok(_) | Err(Miss::Unclear(_)) => {
+            prober.curve = curve;
+            Ok(mostly_vectors)
+        }
+        Err(miss) => Err(miss),
+    }
 }
 
 pub fn integer_registers(prober: &mut Prober) -> Result<f64, Miss> {

@@ -4,7 +4,7 @@
 use std::cmp::Reverse;
 use std::collections::{BinaryHeap, HashMap, VecDeque};
 
-use iced_x86::FlowControl;
+use iced_x86::{FlowControl, Mnemonic};
 
 use super::Sibling;
 use super::renamed::{FLAGS, Renamed, memory_renaming, renamed};
@@ -188,8 +188,9 @@ impl<'a> Pipeline<'a> {
         let syncs = op.names_rsp && self.core.has(sync) && std::mem::take(&mut self.has_stack_offset);
         self.has_stack_offset |= op.instruction.is_stack_instruction();
         self.ready[RSP] += f64::from(syncs);
+        let is_zeroed = op.instruction.mnemonic() == Mnemonic::Xorps && self.core.zeroing_takes_register;
         let writes = |file: std::ops::Range<usize>| {
-            (op.latency.is_some() || op.loads) && op.outputs.iter().any(|output| file.contains(output))
+            (op.latency.is_some() || op.loads || is_zeroed) && op.outputs.iter().any(|output| file.contains(output))
         };
         let takes = [op.slots > 0, writes(0..16), writes(16..FLAGS), op.loads, op.stores];
         let queues = self.queues.iter_mut().zip(takes).filter(|(_, takes)| *takes);

@@ -42,6 +42,8 @@ pub struct Structure {
     pub decoded_bytes: f64,
     pub units: Units,
     pub buffers: Buffers,
+    /// `xorps xmm4, xmm4` needs no unit, but a register all the same.
+    pub zeroing_takes_register: bool,
     pub l1d: Cache,
     pub l2: Cache,
     pub l1_dtlb: usize,
@@ -95,6 +97,7 @@ impl Structure {
             scheduler: 97,
             micro_op_cache: 1536,
         },
+        zeroing_takes_register: false,
         l1d: Cache { kib: 32, ways: 8, latency: 4.0 },
         l2: Cache { kib: 256, ways: 4, latency: 12.0 },
         l1_dtlb: 64,
