@@ -10,7 +10,9 @@ fn without_slashes(text: &str) -> String {
 
 impl Glob {
     pub fn new(pattern: &str) -> Option<Self> {
-        fast_glob::validate(pattern).ok().map(|()| Self(without_slashes(pattern)))
+        // The library would negate the pattern.
+        let escape = if pattern.starts_with('!') { "\\" } else { "" };
+        fast_glob::validate(pattern).ok().map(|()| Self(format!("{escape}{}", without_slashes(pattern))))
     }
 
     pub fn is_match(&self, name: &str) -> bool {
@@ -27,5 +29,11 @@ mod tests {
         let matches = |pattern, name| Glob::new(pattern).unwrap().is_match(name);
         assert!(matches("op*", "operator/(int)") && matches("*/*", "a/b") && matches("{a,b}[^x]?", "by/"));
         assert!(!matches("op*", "top") && Glob::new("operator[").is_none());
+    }
+
+    #[test]
+    fn a_leading_exclamation_mark_is_text() {
+        let glob = Glob::new("!a*").unwrap();
+        assert!(glob.is_match("!ab") && !glob.is_match("b"));
     }
 }
