@@ -3,7 +3,7 @@
 use anstream::{AutoStream, ColorChoice};
 use anstyle::Style;
 use anyhow::Result;
-use comfy_table::{CellAlignment, ColumnConstraint, ContentArrangement, Table, Width, presets};
+use comfy_table::{CellAlignment, ColumnConstraint, ContentArrangement, LineStyle, Table, Width, presets};
 use terminal_size::terminal_size;
 
 use super::Canvas;
@@ -13,6 +13,8 @@ use crate::text::printable;
 const PLAIN_WIDTH: u16 = 80;
 /// A table runs over its width rather than wrap text more tightly than this.
 const NARROWEST_TEXT: u16 = 14;
+/// Fills a line, never printed, after a heading that may have wrapped. No cell has a control character.
+const END_OF_HEADING: char = '\0';
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Column<'a> {
@@ -36,7 +38,8 @@ pub fn marked(cycles: Option<Cycles>, kind: Option<Kind>, by_convention: bool) -
 
 impl Canvas<'_> {
     fn print(&mut self, mut table: Table) -> Result<()> {
-        table.load_style(presets::NOTHING).set_content_arrangement(ContentArrangement::Dynamic);
+        table.load_style(presets::NOTHING.header_separator(LineStyle::none().fill(END_OF_HEADING)));
+        table.set_content_arrangement(ContentArrangement::Dynamic);
         let terminal = terminal_size().filter(|_| self.is_terminal);
         table.set_width(terminal.map_or(PLAIN_WIDTH, |(width, _)| width.0));
         let last = table.column_count().saturating_sub(1);
@@ -46,8 +49,11 @@ impl Canvas<'_> {
         let is_styled = terminal.is_some() && AutoStream::choice(&std::io::stdout()) != ColorChoice::Never;
         let mut style = if is_styled && table.header().is_some() { Style::new().bold() } else { Style::new() };
         for line in table.lines() {
-            writeln!(self.out, "{style}{}{style:#}", line.trim_end())?;
-            style = Style::new();
+            if line.starts_with(END_OF_HEADING) {
+                style = Style::new();
+            } else {
+                writeln!(self.out, "{style}{}{style:#}", line.trim_end())?;
+            }
         }
         Ok(())
     }
