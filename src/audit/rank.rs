@@ -87,15 +87,15 @@ pub fn arrange(findings: Vec<Finding>) -> Vec<Finding> {
         let rank = rank(&finding);
         classes.entry((finding.aspect, class, rank.is_placeholder)).or_default().push((rank, finding));
     }
-    let mut groups: Vec<Vec<(Rank, Finding)>> = classes.into_values().collect();
-    groups.iter_mut().for_each(|group| sort_by_key(group, |(rank, _)| *rank));
-    sort_by_key(&mut groups, |group| Rank {
-        occurrences: Reverse(group.iter().map(|(rank, _)| rank.occurrences.0).sum()),
-        ..group[0].0
-    });
+    let mut groups = Vec::from_iter(classes.into_values().map(|mut members| {
+        sort_by_key(&mut members, |(rank, _)| *rank);
+        let occurrences = Reverse(members.iter().map(|(rank, _)| rank.occurrences.0).sum());
+        (Rank { occurrences, ..members[0].0 }, members)
+    }));
+    sort_by_key(&mut groups, |(rank, _)| *rank);
     let numbered = (1..).zip(groups);
     numbered
-        .flat_map(|(group, members)| members.into_iter().map(move |(_, finding)| Finding { group, ..finding }))
+        .flat_map(|(group, (_, members))| members.into_iter().map(move |(_, finding)| Finding { group, ..finding }))
         .collect()
 }
 

@@ -63,10 +63,16 @@ impl Form {
 
     /// An opcode's plainest form with a memory operand.
     pub(crate) fn with_memory(code: Code) -> Option<Self> {
-        Self::of_code(code).into_iter().find(|form| form.memory)
+        Self::of_code(code).iter().copied().find(|form| form.memory)
     }
 
-    pub(crate) fn of_code(code: Code) -> Vec<Self> {
+    pub(crate) fn of_code(code: Code) -> &'static [Self] {
+        static BY_CODE: LazyLock<Vec<OnceLock<Vec<Form>>>> =
+            LazyLock::new(|| vec![OnceLock::new(); Code::values().len()]);
+        BY_CODE[code as usize].get_or_init(|| Self::legal_forms(code))
+    }
+
+    fn legal_forms(code: Code) -> Vec<Self> {
         let opcode = code.op_code();
         let mut forms = Vec::new();
         for memory in [false, true] {
@@ -130,10 +136,8 @@ impl Form {
             },
             typed: Typed::default(),
         };
-        static BY_CODE: LazyLock<Vec<OnceLock<Vec<Form>>>> =
-            LazyLock::new(|| vec![OnceLock::new(); super::codes().len()]);
-        let place = super::codes().binary_search(&form.code).ok()?;
-        BY_CODE[place].get_or_init(|| Self::of_code(form.code)).contains(&form).then_some(form)
+        let is_listed = super::codes().binary_search(&form.code).is_ok();
+        (is_listed && Self::of_code(form.code).contains(&form)).then_some(form)
     }
 
     /// That form, with the instruction's own immediates, address shape and repeated registers.
@@ -189,7 +193,7 @@ impl Form {
     }
 
     /// The forms of the opcode that an id starts with, in any letter case.
-    pub(super) fn with_code_name(name: &str) -> Vec<Self> {
+    pub(super) fn with_code_name(name: &str) -> &'static [Self] {
         static BY_NAME: LazyLock<HashMap<String, Code>> =
             LazyLock::new(|| super::codes().iter().map(|&code| (format!("{code:?}").to_lowercase(), code)).collect());
         BY_NAME.get(&name.to_lowercase()).map(|&code| Self::of_code(code)).unwrap_or_default()
@@ -197,7 +201,7 @@ impl Form {
 
     pub(crate) fn with_id(id: &str) -> Option<Self> {
         let forms = Self::with_code_name(id.split('.').next()?);
-        forms.into_iter().find(|form| form.id().eq_ignore_ascii_case(id))
+        forms.iter().copied().find(|form| form.id().eq_ignore_ascii_case(id))
     }
 
     pub(crate) fn fields(&self) -> impl Iterator<Item = Field> + use<> {

@@ -47,7 +47,7 @@ fn is_near_branch(code: Code) -> bool {
 
 /// Every form of every CPU, in catalog order.
 pub fn all() -> impl Iterator<Item = Form> {
-    codes().iter().copied().flat_map(Form::of_code)
+    codes().iter().copied().flat_map(Form::of_code).copied()
 }
 
 #[cfg(test)]

@@ -76,7 +76,7 @@ fn in_family(name: &str, operands: &str) -> Vec<Form> {
 }
 
 fn with_mnemonic(mnemonic: &str) -> impl Iterator<Item = Form> + use<> {
-    BY_MNEMONIC.get(mnemonic).into_iter().flatten().copied().flat_map(Form::of_code)
+    BY_MNEMONIC.get(mnemonic).into_iter().flatten().copied().flat_map(Form::of_code).copied()
 }
 
 fn squeezed(text: &str) -> String {
@@ -142,7 +142,7 @@ impl Selector {
         let mut found: Vec<Form> =
             mnemonics.flat_map(with_mnemonic).filter(|form| squeezed(&form.to_string()) == text).collect();
         if found.is_empty() {
-            found = Form::with_id(text).map_or_else(|| Form::with_code_name(text), |form| vec![form]);
+            found = Form::with_id(text).map_or_else(|| Form::with_code_name(text).to_vec(), |form| vec![form]);
         }
         sort(&mut found);
         found

@@ -34,8 +34,7 @@ struct Checkpoint {
     window: Option<RunIndex>,
     canary: RunIndex,
     ruler: [RunIndex; 2],
-    /// The others follow it.
-    first_check: RunIndex,
+    checks: Vec<RunIndex>,
 }
 
 /// What a batch is judged by.
@@ -150,11 +149,10 @@ impl<'a> Schedule<'a> {
             window: criteria.window.map(|window| self.add(criteria.window_run(CodeSlot::Window, window))),
             canary: self.add(ReferenceLoop::Canary.run(CANARY_LENGTH * sample * NOPS_A_CYCLE)),
             ruler: [1.0, sample / criteria.ruler_cycles].map(|passes| self.add(ReferenceLoop::Ruler.run(passes))),
-            first_check: RunIndex(self.runs.len()),
+            checks: Vec::from_iter(
+                criteria.checks.iter().map(|(check, cycles)| self.add(check.run(CHECK_LENGTH * sample / cycles))),
+            ),
         };
-        for (check, cycles) in &criteria.checks {
-            self.add(check.run(CHECK_LENGTH * sample / cycles));
-        }
         self.checkpoints.push(checkpoint);
     }
 
@@ -181,14 +179,14 @@ impl<'a> Schedule<'a> {
         };
         let observe = |point: &Checkpoint| {
             let cycle = cycle_at(point);
-            let is_off = |(&(check, cycles), index): (&(ReferenceLoop, f64), RunIndex)| {
+            let is_off = |(&(check, cycles), &index): (&(ReferenceLoop, f64), &RunIndex)| {
                 (net(index) / cycle / (passes(check, index) * cycles) - 1.0).abs() > CHECK_TOLERANCE
             };
             Observed {
                 cycle,
                 canary: net(point.canary) / cycle / passes(ReferenceLoop::Canary, point.canary),
                 has_window: criteria.window.zip(point.window).is_none_or(|(window, run)| overlaps(window, run, cycle)),
-                is_off_scale: criteria.checks.iter().zip((point.first_check.0..).map(RunIndex)).any(is_off),
+                is_off_scale: criteria.checks.iter().zip(&point.checks).any(is_off),
             }
         };
         let observed: Vec<Observed> = self.checkpoints.iter().map(observe).collect();

@@ -8,11 +8,7 @@ pub struct Sorted(Vec<f64>);
 
 impl Sorted {
     pub fn new(samples: impl IntoIterator<Item = f64>) -> Option<Self> {
-        Self::of(Vec::from_iter(samples))
-    }
-
-    fn of(mut samples: Vec<f64>) -> Option<Self> {
-        samples.retain(|sample| sample.is_finite());
+        let mut samples: Vec<f64> = samples.into_iter().filter(|sample| sample.is_finite()).collect();
         samples.sort_by(f64::total_cmp);
         (!samples.is_empty()).then_some(Self(samples))
     }

@@ -88,7 +88,7 @@ const TABLE: &[(Domain, &str, &[Code])] = &[
 pub const WIDEST_WORK: Code = Code::EVEX_Vpord_zmm_k1z_zmm_zmmm512b32;
 
 pub fn plain_form(code: Code, memory: bool) -> Option<Form> {
-    Form::of_code(code).into_iter().find(|form| form.memory == memory)
+    Form::of_code(code).iter().copied().find(|form| form.memory == memory)
 }
 
 pub fn candidates(features: Features) -> Vec<Candidate> {

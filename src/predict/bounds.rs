@@ -39,7 +39,7 @@ impl FromIterator<(usize, f64)> for Bound {
 
 /// The form that gives the pace of taken branches in a file that has no such fact.
 pub static PLAIN_JUMP: LazyLock<Form> =
-    LazyLock::new(|| Form::of_code(Code::Jmp_rel8_64).pop().expect("it has a form"));
+    LazyLock::new(|| *Form::of_code(Code::Jmp_rel8_64).last().expect("it has a form"));
 
 pub fn branches(pass: &Pass, steps: &[Step], costs: &Costs) -> Bound {
     let jump = || costs.forms.get(&*PLAIN_JUMP)?.rate;

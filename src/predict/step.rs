@@ -15,13 +15,13 @@ static UNKNOWN: LazyLock<FormCost> = LazyLock::new(FormCost::default);
 /// The form whose figures an instruction takes. A call and a return use memory as a push and a pop do.
 pub fn form_of(instruction: &Instruction) -> Option<Form> {
     match instruction.flow_control() {
-        FlowControl::Call | FlowControl::IndirectCall => Form::of_code(Code::Push_r64).pop(),
-        FlowControl::Return => Form::of_code(Code::Pop_r64).pop(),
+        FlowControl::Call | FlowControl::IndirectCall => Form::of_code(Code::Push_r64).last().copied(),
+        FlowControl::Return => Form::of_code(Code::Pop_r64).last().copied(),
         _ if instruction.mnemonic() == Mnemonic::Nop
             || instruction.code().op_code().is_reserved_nop()
             || instruction.mnemonic() == Mnemonic::Endbr64 =>
         {
-            Form::of_code(Code::Nopd).pop()
+            Form::of_code(Code::Nopd).last().copied()
         }
         _ => Form::of_instruction(instruction),
     }
@@ -70,15 +70,22 @@ fn is_at(operand: Operand, instruction: &Instruction, location: Location) -> boo
     places.meets(location.into()) || is_on_stack(places) && is_on_stack(location.into())
 }
 
+/// A base, an index and a displacement. One of zero counts, as RBP and R13 need it.
+fn has_three_parts(instruction: &Instruction) -> bool {
+    instruction.memory_base() != Register::None
+        && instruction.memory_index().is_gpr()
+        && instruction.memory_displ_size() != 0
+}
+
 fn case_of(instruction: &Instruction, cost: &FormCost) -> Option<Case> {
-    let (has_index, is_scaled) = (instruction.memory_index() != Register::None, instruction.memory_index_scale() > 1);
-    // A displacement of zero counts, as RBP and R13 need one.
-    let shape = match (has_index, is_scaled, instruction.memory_displ_size() != 0) {
-        _ if instruction.mnemonic() != Mnemonic::Lea => None,
-        (false, ..) => Some(AddressShape::Displacement),
-        (true, _, true) if instruction.memory_base() != Register::None => Some(AddressShape::Complex),
-        (true, true, _) => Some(AddressShape::Scaled),
-        (true, false, _) => None,
+    let shape = if instruction.mnemonic() != Mnemonic::Lea {
+        None
+    } else if instruction.memory_index() == Register::None {
+        Some(AddressShape::Displacement)
+    } else if has_three_parts(instruction) {
+        Some(AddressShape::Complex)
+    } else {
+        (instruction.memory_index_scale() > 1).then_some(AddressShape::Scaled)
     };
     let fast = Some(Case::Values(Speed::Fast));
     fast.filter(|_| cost.paths.iter().flatten().any(|(path, _)| path.case == fast)).or(shape.map(Case::Address))
@@ -96,12 +103,9 @@ fn addressing(instruction: &Instruction, cost: &FormCost, core: &CoreCosts) -> f
     let scaled = Some(Case::Address(AddressShape::Scaled));
     let found = cost.paths.iter().flatten().find(|(path, _)| path.case == scaled);
     let scaling = found.and_then(|(path, cycles)| Some(cycles - cost.path(Operand::Index, path.to, None)?));
-    let has_three_parts = instruction.memory_base() != Register::None
-        && instruction.memory_index().is_gpr()
-        && instruction.memory_displ_size() != 0;
     let costs = [
         scaling.filter(|_| instruction.memory_index_scale() > 1),
-        core.fact(Fact::ComplexAddress).filter(|_| has_three_parts),
+        core.fact(Fact::ComplexAddress).filter(|_| has_three_parts(instruction)),
     ];
     costs.into_iter().flatten().fold(0.0, f64::max)
 }

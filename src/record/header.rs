@@ -1,6 +1,6 @@
 //! The record: a header that every mode has, and an outcome of its own mode.
 //!
-//! `docs/results.schema.json` describes each key, and `docs/results.schema.json` checks it.
+//! `docs/results.schema.json` describes each key.
 
 use std::fmt::Display;
 

@@ -186,7 +186,8 @@ pub fn rows<'a>(records: &[&'a Record]) -> Vec<Row<'a>> {
     let mut rows = Vec::from_iter(records.iter().copied().map(Row::new));
     if !query::is_sorted(records) {
         let mut families = sets(&rows, |row| row.family().map(String::from).or(row.form.map(|form| form.mnemonic())));
-        families.iter_mut().for_each(|places| sort_by_key(places, |&place| rows[place].form.map(rarity)));
+        let rarities = Vec::from_iter(rows.iter().map(|row| row.form.map(rarity)));
+        families.iter_mut().for_each(|places| sort_by_key(places, |&place| &rarities[place]));
         rows = families.into_iter().flatten().map(|place| rows[place].clone()).collect();
     }
     let printed = |row: &Row| (row.record.form.clone(), row.record.typed.clone());

@@ -9,14 +9,14 @@ use super::grid::figure;
 use super::labels::labels;
 use super::phrases::{notes, refusal, some_of};
 use crate::record::{Indexed, PortName, Ports, Record, Term};
-use crate::sorted::SortedMap;
+use crate::sorted::{SortedMap, SortedSet};
 use crate::text::{counted, joined};
 
 /// Computing ports first, then loads and stores, then the rest.
-pub fn port_order(name: &PortName) -> (usize, usize, PortName) {
+pub fn port_order(name: &PortName) -> (usize, usize, &PortName) {
     let (letters, number) = name.parts();
     let place = ["p", "i", "v", "l", "s"].iter().position(|known| *known == letters);
-    (place.unwrap_or(usize::MAX), number.parse().unwrap_or(0), name.clone())
+    (place.unwrap_or(usize::MAX), number.parse().unwrap_or(0), name)
 }
 
 /// A mark under each port that a term can use.
@@ -29,10 +29,9 @@ fn marks(term: &Term, columns: &[&PortName]) -> String {
 pub fn ports_table(canvas: &mut Canvas, records: &[&Record]) -> Result<()> {
     let found = || records.iter().filter_map(|record| record.ports());
     let legend: SortedMap<&PortName, &String> = found().flat_map(|ports| &ports.legend).collect();
-    let mut columns: Vec<&PortName> =
-        found().flat_map(|ports| ports.usage.iter().flatten()).flat_map(|term| &term.ports).collect();
-    sort_by_key(&mut columns, |name| port_order(name));
-    columns.dedup();
+    let used = found().flat_map(|ports| ports.usage.iter().flatten()).flat_map(|term| &term.ports);
+    let mut columns = Vec::from_iter(SortedSet::from_iter(used));
+    sort_by_key(&mut columns, |&name| port_order(name));
 
     let titles = ["form", "slots", "cycles", "µops"].map(String::from);
     let (mut rows, mut remarks) = (Vec::new(), Vec::<(String, Vec<String>)>::new());

@@ -49,7 +49,7 @@ pub fn why_table(canvas: &mut Canvas, record: &Record, heading: &str) -> Result<
         canvas.table(columns, &rows(&why.steps))?;
         canvas.gap()?;
         let mut ports = Vec::from_iter(&why.pressure);
-        sort_by_key(&mut ports, |(name, _)| port_order(name));
+        sort_by_key(&mut ports, |&(name, _)| port_order(name));
         // No line break is to part a name from its figure.
         let bounds = joined(why.bounds.iter().map(|(limit, cycles)| format!("{limit}={cycles}")), "  ");
         let pressure = joined(ports.iter().map(|(port, cycles)| format!("{port}={cycles}")), "  ");

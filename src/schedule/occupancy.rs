@@ -96,7 +96,7 @@ impl Occupancy {
 
     /// A branch has no ports record. It is given the ports of a fused compare and branch, and of its use of memory.
     pub fn of_branch(form: Form, costs: &Costs) -> Option<Self> {
-        let fused = Form::of_code(Code::Cmp_rm64_r64).into_iter().find(|form| form.affix == Affix::Branch)?;
+        let fused = Form::of_code(Code::Cmp_rm64_r64).iter().copied().find(|form| form.affix == Affix::Branch)?;
         let mut own = Self { slots: 1, ..Self::of(fused, costs.forms.get(&fused)?)? };
         let flow = form.code.flow_control();
         let accesses = [

@@ -34,20 +34,14 @@ struct Arrival {
 /// This is Karp's algorithm for the greatest cycle mean, with a pass for a step. It is exact after as
 /// many passes as there are locations that a pass hands to the next.
 pub fn recurrence(body: &[Effects], delay: impl Fn(usize, Location, Location) -> f64) -> Recurrence {
-    let (mut live_in, mut written) = (Locations::NONE, Locations::NONE);
-    // Those of instruction `i` lie between `ends[i]` and `ends[i + 1]`.
-    let (mut edges, mut ends) = (Vec::with_capacity(4 * body.len()), Vec::with_capacity(body.len() + 1));
-    ends.push(0);
+    let (mut live_in, mut written, mut edges) = (Locations::NONE, Locations::NONE, Vec::new());
     let ever_read: Locations = body.iter().map(|effects| effects.reads).collect();
     for (index, effects) in body.iter().enumerate() {
         live_in |= effects.reads - written;
         written |= effects.writes;
-        for output in (effects.writes & ever_read).iter() {
-            for input in effects.sources(output).iter() {
-                edges.push((input, output, delay(index, input, output)));
-            }
-        }
-        ends.push(edges.len());
+        let into = |output| effects.sources(output).iter().map(move |input| (input, output));
+        let pairs = (effects.writes & ever_read).iter().flat_map(into);
+        edges.push(Vec::from_iter(pairs.map(|(input, output)| (input, output, delay(index, input, output)))));
     }
     let handed_on = Vec::from_iter((live_in & written).iter());
     let mut arrivals =
@@ -56,8 +50,8 @@ pub fn recurrence(body: &[Effects], delay: impl Fn(usize, Location, Location) ->
     for pass in 0..handed_on.len() {
         let (mut latest, mut results) = ([None::<usize>; Location::COUNT], [None::<Arrival>; Location::COUNT]);
         handed_on.iter().zip(&tops[pass]).for_each(|(location, top)| latest[location.index()] = *top);
-        for (index, effects) in body.iter().enumerate() {
-            for &(input, output, delay) in &edges[ends[index]..ends[index + 1]] {
+        for (index, (effects, edges)) in body.iter().zip(&edges).enumerate() {
+            for &(input, output, delay) in edges {
                 let Some(from) = latest[input.index()] else { continue };
                 let (time, result) = (arrivals[from].time + delay, &mut results[output.index()]);
                 if result.is_none_or(|other| other.time < time) {

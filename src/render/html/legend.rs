@@ -23,7 +23,7 @@ impl<'a> PortLegend<'a> {
         legend.extend(used.chain(pressed).map(|port| (port, "")));
         legend.extend(found().flat_map(|ports| &ports.legend).map(|(port, runs)| (port, runs.as_str())));
         let mut ports = Vec::from_iter(legend);
-        sort_by_key(&mut ports, |(port, _)| port_order(port));
+        sort_by_key(&mut ports, |&(port, _)| port_order(port));
         Self { ports, width: found().find_map(|ports| ports.width) }
     }
 }
