@@ -15,7 +15,7 @@ fn is_retyped(plain: &str) -> bool {
     let is_numeric = |byte: u8| byte.is_ascii_digit() || b"_:.-+ TtZeE".contains(&byte);
     match plain.as_bytes() {
         [b'0', b'x' | b'o' | b'b', ..] => true,
-        [b'0'..=b'9', ..] => plain.bytes().all(is_numeric),
+        [b'0'..=b'9', ..] => plain.bytes().all(is_numeric) && plain.matches('.').count() < 2,
         _ => words.iter().any(|word| word.eq_ignore_ascii_case(plain)),
     }
 }
@@ -154,7 +154,7 @@ mod tests {
         for name in ["no", "On", "1:30", "1_000", "2026-01-02", "0b11", "<<", "=", ".5"] {
             assert_eq!(document(&json!({ name: name })).unwrap(), format!("---\n'{name}': '{name}'\n"));
         }
-        assert_eq!(document(&json!({ "id": "nop" })).unwrap(), "---\nid: nop\n");
+        assert_eq!(document(&json!(["nop", "0.3.0"])).unwrap(), "---\n- nop\n- 0.3.0\n");
     }
 
     fn values() -> impl Strategy<Value = Value> {
