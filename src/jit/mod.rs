@@ -40,7 +40,7 @@ const POINTER_RANGE: usize = 1000;
 const REST_FENCES: usize = 28;
 
 /// The places in which a worker holds loops.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, strum::FromRepr)]
 pub enum CodeSlot {
     Ruler,
     Canary,

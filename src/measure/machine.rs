@@ -32,7 +32,7 @@ impl TimeSource {
 }
 
 /// One call of the loop in a code slot.
-#[derive(Clone, Copy, Debug, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug)]
 pub struct Run {
     pub slot: CodeSlot,
     pub trips: u64,
@@ -41,6 +41,7 @@ pub struct Run {
 #[derive(Debug, Default, Serialize, Deserialize)]
 pub struct Readings {
     /// One for each run. None if the counter was taken away meanwhile.
+    #[serde(with = "super::packed")]
     pub counts: Vec<Option<u64>>,
     /// Those that the subject raised.
     pub float_flags: FloatFlags,

@@ -9,6 +9,7 @@ mod limits;
 mod loaded;
 mod machine;
 mod meter;
+mod packed;
 mod references;
 mod round;
 mod sampler;

@@ -28,7 +28,7 @@ pub enum Order {
     /// Refuse system calls from every loop and section, and from these ranges too.
     Confine(Vec<Range<u64>>),
     Load(CodeSlot, Image),
-    Time(TimeSource, Vec<Run>),
+    Time(TimeSource, #[serde(with = "super::packed")] Vec<Run>),
     /// So many steps of one trip of the subject.
     Watch(TimeSource, usize),
     Read {

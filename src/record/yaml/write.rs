@@ -52,14 +52,14 @@ impl<'a> Layout<'a> {
     }
 
     fn string(&mut self) {
-        let (bytes, mut end, mut has_escapes) = (self.json.as_bytes(), 1, false);
+        let (bytes, mut end, mut is_unusual) = (self.json.as_bytes(), 1, false);
         while bytes[end] != b'"' {
-            has_escapes |= bytes[end] == b'\\';
+            is_unusual |= bytes[end] == b'\\' || bytes[end] > b'~';
             end += if bytes[end] == b'\\' { 2 } else { 1 };
         }
         let quoted = self.take(end + 1);
         let text = &quoted[1..end];
-        if has_escapes || text.contains(needs_escape) {
+        if is_unusual && text.contains(|c| c == '\\' || needs_escape(c)) {
             let escape = |c: char| if needs_escape(c) { format!("\\u{:04x}", c as u32) } else { c.into() };
             self.yaml.extend(quoted.chars().map(escape));
         } else if may_be_bare(text) {
