@@ -121,7 +121,7 @@ impl<'a> Dependencies<'a> {
             }
             effects.extend(copies.into_iter().rev());
             forwardings[load] = Some(match forwarding(&costs.core, pass, reload) {
-                Forwarding::Renamed if !steps[load].is_renamable() || !steps[store].is_renamable() => {
+                Forwarding::Renamed if [load, store].iter().any(|&end| !steps[end].is_renamable(&costs.core)) => {
                     Forwarding::Forwarded
                 }
                 other => other,
@@ -175,15 +175,14 @@ impl<'a> Dependencies<'a> {
         if step.syncs_stack && Locations::register(Register::RSP).meets(input.into()) {
             cycles += core.fact(Fact::StackSyncLatency).unwrap_or(0.0);
         }
-        if step.cost.renamed
-            && core.one_way
-            && (path.from, path.to) == (Operand::Memory, Operand::Memory)
-            && core.does(Fact::RenamesBase)
-        {
+        let is_update = (path.from, path.to) == (Operand::Memory, Operand::Memory);
+        if step.cost.renamed && core.one_way && is_update && core.does(Fact::RenamesBase) {
             cycles += self.round_trip;
         }
         cycles
             + match self.forwardings[position] {
+                // Forwarding varies with the loop, so what is left of an update may fall short of its one cycle.
+                Some(Forwarding::Renamed) if is_update && !step.cost.renamed => -self.round_trip.min(cycles - 1.0),
                 Some(Forwarding::Renamed) if path.from == Operand::Memory => -self.round_trip,
                 // The load is checked later, and nothing waits for that.
                 Some(Forwarding::Renamed) if path.from.is_address() => -cycles,

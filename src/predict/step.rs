@@ -231,9 +231,10 @@ impl Step<'_> {
         joining.map(delay).max_by(|a, b| a.1.total_cmp(&b.1))
     }
 
-    /// False for an update of memory whose own chain was not renamed.
-    pub fn is_renamable(&self) -> bool {
-        self.cost.renamed || self.cost.path(Operand::Memory, Operand::Memory, None).is_none()
+    /// False for an update of memory whose own chain was not renamed, though the core renames such an address.
+    pub fn is_renamable(&self, core: &CoreCosts) -> bool {
+        let is_update = self.cost.path(Operand::Memory, Operand::Memory, None).is_some();
+        self.cost.renamed || !is_update || !core.does(Fact::RenamesBase)
     }
 
     pub fn is_quicker_spaced(&self) -> bool {

@@ -10,6 +10,7 @@ Imul_r64_rm64.reg: {"paths":{"op0>op0":3,"op1>op0":3},"issue":{"slots":1,"usage"
 Add_rm64_r64.reg: {"paths":{"op0>op0":1,"op1>op0":1},"issue":{"slots":1,"usage":{"i0/i1/i2":1}},"rate":0.333}
 Add_rm64_imm8.reg: {"paths":{"op0>op0":1},"issue":{"slots":1,"usage":{"i0/i1/i2":1}},"rate":0.333}
 Add_rm64_imm8.mem: {"paths":{"mem>mem":1,"base>flags":5},"renamed":true,"issue":{"slots":1,"usage":{"s0/s1":1}},"rate":0.5}
+Neg_rm64.mem: {"paths":{"mem>mem":7,"base>flags":5},"issue":{"slots":1,"usage":{"s0/s1":1}},"rate":0.5}
 Xor_rm32_r32.reg: {"paths":{"op0>op0":1,"op1>op0":1},"idiom":true,"issue":{"slots":1,"usage":{"i0/i1/i2":1}},"rate":0.333}
 Cmp_rm64_r64.reg: {"paths":{"op0>flags":1,"op1>flags":1},"issue":{"slots":1,"usage":{"i0/i1/i2":1}},"rate":0.333}
 Mov_rm64_r64.reg: {"paths":{"op1>op0":0},"issue":{"slots":1,"usage":{}},"rate":0.25}
@@ -166,6 +167,12 @@ fn memory_is_renamed_only_as_the_facts_of_the_core_say() {
         ["rsi", "rsi+rcx"].map(|at| bound(&["renames_base"], &format!("add qword ptr [{at}], 1"), Limit::Chain)),
         [1.0, 8.0]
     );
+}
+
+#[test]
+fn an_update_counts_as_never_renamed_only_if_its_own_chain_could_have_been() {
+    let on_stack = |facts| bound(facts, "neg qword ptr [rsp+8]", Limit::Chain);
+    assert_eq!([on_stack(&["renames_stack"]), on_stack(&["renames_stack", "renames_base"])], [1.0, 7.0]);
 }
 
 #[test]
