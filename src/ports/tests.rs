@@ -97,6 +97,22 @@ fn random_port_maps_and_usages_are_recovered_exactly_through_a_hundredth_of_nois
 }
 
 #[test]
+fn slots_that_are_far_from_whole_are_a_tie() {
+    let (features, all) = (Features::avx2(), PortSet(0b1111));
+    let form = plain_form(Code::Xor_r32_rm32, false).unwrap();
+    let integer = candidates(features).into_iter().filter(|found| found.domain == Domain::Integer);
+    let micro_ops = integer.map(|found| found.form).chain([form]).map(|form| (form, vec![all])).collect();
+    let mut model = Model { width: 9.0, micro_ops, noise: 0.0, random: ChaCha8Rng::seed_from_u64(0) };
+    let map = discover(&mut model, features).unwrap().unwrap();
+    let calls = [0.0, 0.35, 0.45].map(|slots| {
+        let helpers = Helpers { slots, integer: 0.0 };
+        let question = Question { form, throughput: 0.25, helpers, divides: false, accesses: 0, stores: false };
+        resolve(&mut model, &map, question).unwrap().unwrap().call
+    });
+    assert_eq!(calls, [resolve::Call::Clear, resolve::Call::Close, resolve::Call::Tied]);
+}
+
+#[test]
 fn counts_that_spill_or_that_the_throughput_rules_out_add_no_micro_op() {
     let solve = |counts: &[(u64, f64)], throughput| {
         let counts: Vec<Count> = counts.iter().map(|&(set, confined)| Count { set: PortSet(set), confined }).collect();

@@ -229,6 +229,7 @@ mod tests {
             each(&|record| format!("%YAML 1.1\n{}...\n", yaml::document(record).unwrap())),
             serde_json::to_string(&records).unwrap().replace("\"schema\":", "schema: "),
             list.replace("---\n", "# all of them\n"),
+            list.replace("schema: 1", "schema: !!int '1'").replace("bytes: '90'", "bytes: !!str 90"),
             list,
         ] {
             assert_eq!(parse(&Source::new("r", &text)).unwrap(), records, "{text}");
@@ -265,7 +266,9 @@ mod tests {
         for text in [aliased("1", 20_000), aliased(&long_text, 100), aliased(&long_list, 100)] {
             assert!(refusal(&text).contains("limit of 10000 aliases"), "{}", refusal(&text));
         }
-        assert!(refusal(&format!("{good}x: &a [*a]\n")).contains("limit of 10000 aliases"));
+        for endless in ["&a [*a]".into(), format!("{}{long_list}{}", "&a [".repeat(50), "]".repeat(50))] {
+            assert!(refusal(&format!("{good}x: {endless}\n")).contains("limit of 10000 aliases"));
+        }
         let stacked = format!("{good}x: &a {0}1{1}\ny: {0}*a{1}\n", "[".repeat(40), "]".repeat(40));
         assert!(refusal(&stacked).contains("limit of 64 levels"));
         let deep = ["[", "{a: ", "- "].map(|opening| opening.repeat(100_000));

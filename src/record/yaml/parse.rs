@@ -2,7 +2,7 @@
 
 use std::collections::{HashMap, HashSet};
 
-use granit_parser::{ErrorKind, Event, Parser, ScalarStyle};
+use granit_parser::{ErrorKind, Event, Parser, ScalarStyle, Tag};
 
 use super::read::ParseError;
 use super::stream::Document;
@@ -42,7 +42,7 @@ struct Builder<'a> {
     open: Vec<(usize, AnchorId)>,
     anchored: HashMap<AnchorId, Vec<Node<'a>>>,
     aliases: usize,
-    /// The bytes that aliases may still add.
+    /// The bytes that may still be copied, to an anchor or from one.
     room: usize,
 }
 
@@ -52,7 +52,7 @@ impl<'a> Builder<'a> {
         self.nodes.push(node);
     }
 
-    fn close(&mut self) {
+    fn close(&mut self) -> Result<(), Limit> {
         let (start, anchor) = self.open.pop().expect("the parser ends only what it started");
         close(&mut self.nodes, start);
         if let Some(merged) = merged(&self.nodes[start..]) {
@@ -60,15 +60,16 @@ impl<'a> Builder<'a> {
             self.nodes.extend(merged);
         }
         if anchor != 0 {
+            self.room = room_after(self.room, &self.nodes[start..])?;
             self.anchored.insert(anchor, self.nodes[start..].to_vec());
         }
+        Ok(())
     }
 
     /// An alias within its own anchor would never end.
     fn alias(&mut self, anchor: AnchorId) -> Result<(), Limit> {
         let nodes = self.anchored.get(&anchor).filter(|_| self.aliases < MOST_ALIASES).ok_or(Limit::Aliases)?;
-        let size = nodes.iter().map(|node| BYTES_PER_NODE + node.text.len()).sum();
-        (self.room, self.aliases) = (self.room.checked_sub(size).ok_or(Limit::Aliases)?, self.aliases + 1);
+        (self.room, self.aliases) = (room_after(self.room, nodes)?, self.aliases + 1);
         if self.open.len() + depth(Tree(nodes)) > DEEPEST {
             return Err(Limit::Depth);
         }
@@ -83,18 +84,22 @@ impl<'a> Builder<'a> {
             }
             Event::SequenceStart { anchor_id, .. } => self.open(Node::new(NodeKind::List, "", line), anchor_id),
             Event::MappingStart { anchor_id, .. } => self.open(Node::new(NodeKind::Map, "", line), anchor_id),
-            Event::SequenceEnd { .. } | Event::MappingEnd { .. } => self.close(),
+            Event::SequenceEnd { .. } | Event::MappingEnd { .. } => self.close()?,
             Event::Scalar { value, style, anchor_id, tag, .. } => {
-                let is_text = !matches!(style, ScalarStyle::Plain { .. })
-                    || tag.is_some_and(|tag| tag.is_yaml_core_schema_tag("str"));
+                let is_quoted = !matches!(style, ScalarStyle::Plain { .. });
+                let is_text = tag.as_deref().and_then(Tag::core_suffix).map_or(is_quoted, |named| named == "str");
                 self.open(Node::new(if is_text { NodeKind::Quoted } else { NodeKind::Plain }, value, line), anchor_id);
-                self.close();
+                self.close()?;
             }
             Event::Alias { anchor_id, .. } => self.alias(anchor_id)?,
             _ => {}
         }
         Ok(())
     }
+}
+
+fn room_after(room: usize, copied: &[Node]) -> Result<usize, Limit> {
+    room.checked_sub(copied.iter().map(|node| BYTES_PER_NODE + node.text.len()).sum()).ok_or(Limit::Aliases)
 }
 
 fn depth(tree: Tree) -> usize {
