@@ -127,6 +127,10 @@ impl Paths<'_, '_, '_> {
             }
             let shape = self.shape(alternative, &timed)?;
             let other = self.timed(spec, values, shape)?;
+            // A form that held up the first loop is not done by the renamer, so the core did not wait for it here.
+            if matches!(alternative, Lengthened) && other.latency() < least::EXECUTION {
+                continue;
+            }
             let outlasts_throughput = is_bound
                 && matches!(alternative, Lengthened)
                 && Tolerance::NOTABLE.separates(timed.timing.cycles, other.timing.cycles);

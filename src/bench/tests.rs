@@ -89,6 +89,13 @@ fn a_chain_that_its_ports_hold_back_is_lengthened_or_else_a_bound() {
 }
 
 #[test]
+fn a_form_that_adds_nothing_to_a_lengthened_chain_keeps_its_bound_and_is_not_called_eliminated() {
+    let unawaited = Behaviour { micro_ops: vec![ports(&[0]); 5], ..Behaviour::one(0.0, 0) };
+    let found = record(calm(Chip::plain().with(Mnemonic::Bswap, unawaited)), Mode::Latency, "Bswap_r64.reg");
+    assert_eq!(summary(&found), ["op0→op0 at most 5"]);
+}
+
+#[test]
 fn a_false_dependency_is_reported_only_where_there_is_one() {
     let has_one = |has_false_dependency| {
         let popcnt = Behaviour { has_false_dependency, ..Behaviour::one(3.0, ports(&[1])) };
