@@ -2,7 +2,7 @@
 
 use super::Diff;
 use super::change::{Change, Difference};
-use super::evidence::{RecordPair, if_proven};
+use super::evidence::{MEMORY_NOISE, RecordPair, if_proven};
 use crate::record::{Core, Cycles, Fact, Finding, Mode, Quality, Tolerance, Unit};
 
 /// A little more than two quiet runs on one machine differ by.
@@ -10,6 +10,7 @@ fn noise(fact: Fact) -> Tolerance {
     match fact.unit() {
         // Its edge is a slope, which moves with the pages that the kernel gives.
         _ if fact == Fact::L2Kib => Tolerance { cycles: 0.0, share: 0.35 },
+        _ if fact == Fact::StoreForward => MEMORY_NOISE,
         Some(Unit::Cycles) => Tolerance { cycles: 0.5, ..Tolerance::NOTABLE },
         Some(Unit::Entries) => Tolerance { cycles: 2.0, ..Tolerance::NOTABLE },
         Some(Unit::PerCycle | Unit::Kib | Unit::Slots | Unit::YesOrNo) | None => Tolerance::NOTABLE,

@@ -1,7 +1,7 @@
 //! Whether a difference between two records for one form proves anything.
 //!
 //! - Both figures must be quiet and known to repeat. A path from the address of a store times a predictor, so it
-//!   proves nothing, and nor does a figure that noise withheld.
+//!   proves nothing. Nor does a figure that noise withheld, or on one CPU a bound on any path into memory.
 //! - A slow mode gives a figure that is not round. Round is whole cycles, or twelfths for the throughput of a form
 //!   with no memory operand. A slow mode or another choice of loop explains at most a factor of 2.2.
 //! - Two bounds from the same loop are compared like any figures. A bound must differ by more than that factor from
@@ -21,7 +21,7 @@ use crate::x86::Operand;
 const THROUGHPUT_NOISE: Tolerance = Tolerance { cycles: 0.15, ..Tolerance::NOTABLE };
 const LATENCY_NOISE: Tolerance = Tolerance { cycles: 0.5, ..Tolerance::NOTABLE };
 /// How soon a load finds its store depends on a predictor, and on what ran before.
-const MEMORY_NOISE: Tolerance = Tolerance { cycles: 2.0, ..Tolerance::NOTABLE };
+pub const MEMORY_NOISE: Tolerance = Tolerance { cycles: 2.0, ..Tolerance::NOTABLE };
 
 /// A core can spend a whole measurement in a slower mode, with tight samples. The figure is then a
 /// blend of two, and not a round one, and between runs it moves by up to this much.
@@ -175,8 +175,13 @@ impl RecordPair<'_> {
             (Kind::Exact, Kind::Exact) => false,
             // Files of 0.2.0 have such a bound where the core did not wait on the chain.
             (Kind::AtMost, _) if low.cycles.get() == 0.0 => true,
-            // A bound is the time of its loop, so it moves only if the core does.
-            (Kind::AtMost, Kind::AtMost) => is_other_loop && is_near,
+            // The load that closes its loop may go ahead and be replayed in one run, and wait in the next.
+            (Kind::AtMost, Kind::AtMost) if self.is_one_cpu() && matches!(new.path, Some((_, Operand::Memory))) => true,
+            // A bound is the time of its loop, so it moves only if the core does, unless its chain did not set the pace.
+            (Kind::AtMost, Kind::AtMost) => {
+                let is_off_chain = self.is_one_cpu() && high.effect == Some(Effect::ThroughputBound);
+                (is_other_loop || is_off_chain) && is_near
+            }
             // One run found a loop or a limit that the other did not.
             (Kind::AtMost, Kind::Exact) => self.is_one_cpu() && is_near,
             (Kind::Exact, Kind::AtMost) => is_near,

@@ -197,6 +197,17 @@ fn a_bound_proves_a_change_in_the_same_loop_or_beyond_what_another_loop_explains
 }
 
 #[test]
+fn a_bound_that_a_predictor_or_a_throughput_sets_proves_no_change() {
+    let outcomes = |old, new| compared(&imul(&[old]), &imul(&[new]), None);
+    let into_memory = |from, cycles| path(from, "mem", cycles, Kind::AtMost);
+    assert_eq!(outcomes(into_memory("op1", 25.0), into_memory("op1", 66.0)), [Uncertain]);
+    assert!(into_memory("rsi", 10.0).figure().is_replay());
+    let off_chain = |cycles| Path { effect: Some(Effect::ThroughputBound), ..bound(cycles) };
+    assert_eq!(outcomes(off_chain(5.0), off_chain(7.0)), [Uncertain]);
+    assert_eq!(outcomes(off_chain(5.0), off_chain(70.0)), [Slower]);
+}
+
+#[test]
 fn what_noise_withholds_is_no_change() {
     use ReasonKind::*;
     let measured = [ports("slots: 1\n")];

@@ -95,11 +95,9 @@ impl Figure<'_> {
 
     /// Whether it is from the address of a store, and so times a load that was wrongly sent ahead.
     pub fn is_replay(&self) -> bool {
+        use iced_x86::Register::{RDI, RSI, RSP};
         self.path.is_some_and(|(from, to)| {
-            to == Operand::Memory
-                && (from.is_address()
-                    || from == Operand::Implicit(iced_x86::Register::RSP)
-                    || from == Operand::Implicit(iced_x86::Register::RDI))
+            to == Operand::Memory && (from.is_address() || matches!(from, Operand::Implicit(RSP | RSI | RDI)))
         })
     }
 
