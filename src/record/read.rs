@@ -295,6 +295,13 @@ mod tests {
     }
 
     #[test]
+    fn a_key_that_comes_twice_in_a_map_is_refused() {
+        let good = yaml::document(&samples::records()[0]).unwrap();
+        let twice = refusal(&format!("{good}conventions:\n  memory: a\n  memory: b\n"));
+        assert!(twice.contains("conventions: a key comes twice"), "{twice}");
+    }
+
+    #[test]
     fn a_value_cannot_pass_for_the_place_of_its_error() {
         let text = "---\nschema: 1\nid: x\nstatus: x at line 9, column 1\n";
         assert!(refusal(text).starts_with("r.yaml:4: status"), "{}", refusal(text));
